@@ -1,0 +1,29 @@
+"""Find and count aphids in photos.
+
+>>> import greenfly
+>>> greenfly.load().count("leaf.jpg").counts  # doctest: +SKIP
+{'aphid': 41, 'insect': 2}
+"""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from greenfly.core.errors import GreenflyError
+
+if TYPE_CHECKING:
+    from greenfly.counting.counter import Counter
+
+__all__ = ["GreenflyError", "load"]
+
+# OpenVINO and NNCF report their use over the network unless told otherwise before they are imported.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+
+
+def load(model: str | os.PathLike[str] | None = None) -> Counter:
+    """Open a model file, by default the bundled one, ready to count."""
+    from greenfly.core.model_file import read_model
+    from greenfly.counting.counter import Counter
+
+    return Counter(read_model(model))

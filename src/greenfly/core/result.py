@@ -1,0 +1,45 @@
+"""What counting one photo gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from greenfly.core.boxes import Boxes
+
+
+@dataclass(frozen=True)
+class Position:
+    """WGS 84 degrees; south and west are negative."""
+
+    lat: float
+    lon: float
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One photo's record. `photo` is None for a picture that came from memory."""
+
+    photo: str | None
+    width: int
+    height: int
+    taken: str | None
+    position: Position | None
+    model: str
+    counts: dict[str, int]
+    detections: Boxes
+
+    def to_record(self) -> dict[str, Any]:
+        """The JSON record that `greenfly count --json` prints."""
+        found = self.detections
+        columns = found.corners.round(1).tolist(), found.labels.tolist(), found.scores.round(4).tolist()
+        return {
+            "photo": self.photo,
+            "width": self.width,
+            "height": self.height,
+            "taken": self.taken,
+            "position": self.position and {"lat": self.position.lat, "lon": self.position.lon},
+            "model": self.model,
+            "counts": self.counts,
+            "detections": [
+                {"box": box, "label": label, "score": score} for box, label, score in zip(*columns, strict=True)
+            ],
+        }

@@ -1,0 +1,1 @@
+"""Labelled photos: formats, checks, splits and augmentation."""

@@ -1,0 +1,1 @@
+"""How right a model is: average precision and count errors."""
