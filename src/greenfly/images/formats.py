@@ -1,0 +1,37 @@
+"""Tell a photo's format by its first bytes, and parse its header."""
+
+from importlib import import_module
+from typing import IO
+
+from PIL.ImageFile import ImageFile
+
+FORMAT_NAMES = "JPEG, PNG, TIFF, HEIC, AVIF, WebP or BMP"
+
+
+def open_image(file: IO[bytes]) -> ImageFile | None:
+    """The undecoded image, or None for an unknown format.
+
+    Unlike `Image.open`, this imports only the plugin that is needed, and admits a large scan without lifting Pillow's
+    size limit for the whole process.
+    """
+    start = file.read(32)
+    file.seek(0)
+    if start.startswith(b"\xff\xd8\xff"):
+        plugin = "Jpeg"
+    elif start.startswith(b"\x89PNG"):
+        plugin = "Png"
+    elif start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        plugin = "Tiff"
+    elif start.startswith(b"RIFF") and start[8:12] == b"WEBP":
+        plugin = "WebP"
+    elif start.startswith(b"BM"):
+        plugin = "Bmp"
+    elif start[4:8] == b"ftyp" and (b"avif" in start or b"avis" in start):
+        plugin = "Avif"
+    elif start[4:8] == b"ftyp" and start[8:11] in (b"hei", b"hev", b"mif", b"msf"):
+        plugin = "Heif"
+    else:
+        return None
+    module = import_module("pi_heif.as_plugin" if plugin == "Heif" else f"PIL.{plugin}ImagePlugin")
+    image: ImageFile = getattr(module, f"{plugin}ImageFile")(file)
+    return image
