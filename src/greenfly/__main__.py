@@ -1,0 +1,5 @@
+"""`python -m greenfly`."""
+
+from greenfly.cli.main import main
+
+main()

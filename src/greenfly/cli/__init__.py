@@ -1,0 +1,1 @@
+"""The command line. Each command parses, calls and shows; it imports what is slow only when it runs."""

@@ -1,0 +1,42 @@
+"""The `greenfly` command: one registering line for each subcommand."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from greenfly.cli.console import show_error
+from greenfly.cli.count import count
+from greenfly.core.errors import GreenflyError
+
+# Plain help text, because importing Rich would double the time that `--help` takes.
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(count)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"greenfly {version('greenfly')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find and count aphids in photos."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file name may not fit the terminal's encoding
+    try:
+        app(prog_name="greenfly")
+    except GreenflyError as error:
+        show_error(error)
+        sys.exit(1)
