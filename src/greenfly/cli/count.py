@@ -22,7 +22,7 @@ def _check_score(score: float | None) -> float | None:
 def count(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="PATH...", readable=False, help="Photos, or folders to search with their subfolders."),
+        typer.Argument(metavar="PATH", readable=False, help="Photos, or folders to search with their subfolders."),
     ] = None,
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A model to use in place of the bundled one.")
@@ -31,7 +31,7 @@ def count(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Write counts.csv, detections.csv and overlays here. An earlier run's move to DIR/earlier-runs.",
+            help="Write counts.csv, detections.csv and overlays here. Older results move to DIR/earlier-runs.",
         ),
     ] = None,
     no_overlays: Annotated[bool, typer.Option("--no-overlays", help="With --out, write the tables alone.")] = False,
@@ -53,7 +53,7 @@ def count(
     A photo that cannot be read is named and gets no count; the others are counted, and the exit status is 1.
     """
     if sample == bool(paths):
-        raise typer.BadParameter("give photos or folders, or else --sample.", param_hint="PATH...")
+        raise typer.BadParameter("give photos or folders, or else --sample.", param_hint="PATH")
 
     from greenfly.cli.count_table import CountTable
     from greenfly.counting.output import count_into
