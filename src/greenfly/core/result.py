@@ -25,7 +25,9 @@ class Result:
     position: Position | None
     model: str
     counts: dict[str, int]
+    counted: Boxes
     detections: Boxes
+    """The finds that are listed: those counted, unless a minimum score was given."""
 
     def to_record(self) -> dict[str, Any]:
         """The JSON record that `greenfly count --json` prints."""

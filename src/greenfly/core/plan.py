@@ -1,0 +1,36 @@
+"""How a model's graph is run over a photo."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """Lengths are in pixels of the pyramid level that the graph sees."""
+
+    strides: tuple[int, ...]
+    """Pixels between the cells of each output grid."""
+    tile: int
+    """The longest side that the graph is given at once."""
+    margin: int
+    """Context around the part of a tile whose finds it reports."""
+    align: int
+    """Tiles start at, and measure, multiples of this: the network's coarsest stride."""
+    scale: float
+    """Size of the first pyramid level against the photo. Each further level is half the last."""
+    levels: int
+    min_length: float
+    """Levels after the first leave shorter finds to the level before."""
+    max_length: float
+    """Levels before the last leave longer finds to the level after."""
+    merge: str
+    """How finds become one per insect. `peaks`: local maxima of each grid, then suppression by overlap."""
+    max_overlap: float
+    """Of two finds with a greater IoU, the weaker goes."""
+
+    def __post_init__(self) -> None:
+        if self.merge != "peaks":
+            raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
+        if not (self.align > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0):
+            raise ValueError("the tile is too small for its margin")
+        if not (0 < self.scale <= 4 and self.levels >= 1):
+            raise ValueError("the pyramid's scale or depth is out of range")

@@ -1,0 +1,77 @@
+"""From a photo to its counts."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Pixels
+from greenfly.core.errors import GreenflyError
+from greenfly.core.model_file import Model
+from greenfly.core.result import Result
+from greenfly.counting.find import find_insects
+from greenfly.counting.runtime import Runtime
+from greenfly.counting.stream import stream
+from greenfly.images.find import find_photos
+from greenfly.images.read import Photo, PhotoSource, read_photo
+
+LOWEST_SCORE = 0.01
+"""Below this nearly every cell of a photo is a find, so nothing lower is listed."""
+
+
+class Counter:
+    """A model, ready to count. One counter serves any number of threads."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.labels = model.card.labels
+        self.model_id = model.id
+        self._runtime = Runtime(model)
+
+    def count(self, photo: PhotoSource | Photo, min_score: float | None = None) -> Result:
+        """Count a path, a file's bytes, a PIL image or an RGB array. `min_score` changes only what is listed."""
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise GreenflyError(f"A minimum score lies between 0 and 1, not at {min_score}.")
+        if not isinstance(photo, Photo):
+            photo = read_photo(photo)
+        floor = min(*self.model.thresholds.values(), 1 if min_score is None else max(min_score, LOWEST_SCORE))
+        found = self.find(photo.pixels, floor)
+        counted = above_thresholds(found, self.model.thresholds)
+        return Result(
+            photo=photo.name,
+            width=photo.pixels.shape[1],
+            height=photo.pixels.shape[0],
+            taken=photo.taken,
+            position=photo.position,
+            model=self.model_id,
+            counts=counted.counts(self.labels),
+            counted=counted,
+            detections=counted if min_score is None else found[found.scores >= min_score],
+        )
+
+    def count_all(
+        self, paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], min_score: float | None = None
+    ) -> Iterator[Result | GreenflyError]:
+        """Count files and folders, in order and in flat memory. An unreadable photo gives its error in its place."""
+
+        def attempt(path: Path) -> Result | GreenflyError:
+            try:
+                photo = read_photo(path)
+            except GreenflyError as error:
+                return error
+            return self.count(photo, min_score)
+
+        return stream(attempt, find_photos([paths] if isinstance(paths, str | os.PathLike) else paths))
+
+    def find(self, pixels: Pixels, floor: float) -> Boxes:
+        """Every find that scores `floor` or more, best first."""
+        return find_insects(pixels, self._runtime, self.model.plan, self.labels, floor, self._runtime.executor.map)
+
+
+def above_thresholds(found: Boxes, thresholds: dict[str, float]) -> Boxes:
+    """The finds that count."""
+    counts = np.zeros(len(found), bool)
+    for label, threshold in thresholds.items():
+        counts |= (found.labels == label) & (found.scores >= threshold)
+    return found[counts]

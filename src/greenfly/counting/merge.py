@@ -1,0 +1,35 @@
+"""Keeping one find for each insect."""
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Indices
+from greenfly.core.geometry import area, intersection, iou, overlapping_pairs
+
+_INSIDE = 0.8
+
+
+def suppress(found: Boxes, max_overlap: float) -> Boxes:
+    """Best first, drop each find that overlaps a better one which was kept, or lies inside it, or around it.
+
+    Labels play no part: one insect has one label. A weaker find never changes the fate of a stronger one, so listing
+    more of them leaves the count as it is.
+    """
+    found = found[np.lexsort((found.corners[:, 0], found.corners[:, 1], -found.scores))]
+    better, worse = overlapping_pairs(found.corners, found.corners)
+    better, worse = better[better < worse], worse[better < worse]
+    first, second = found.corners[better], found.corners[worse]
+    nested = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
+    same = nested | (iou(first, second) > max_overlap)
+    return found[_survivors(len(found), better[same], worse[same])]
+
+
+def _survivors(count: int, better: Indices, worse: Indices) -> Indices:
+    """Greedy suppression in rounds: whatever no undecided find beats is kept, and what that beats is dropped."""
+    dropped = np.zeros(count, bool)
+    while len(better):
+        threatened = np.zeros(count, bool)
+        threatened[worse] = True
+        dropped[worse[~threatened[better]]] = True
+        undecided = ~dropped[better] & ~dropped[worse]
+        better, worse = better[undecided], worse[undecided]
+    return np.flatnonzero(~dropped)

@@ -1,0 +1,95 @@
+"""Our head: heat maps of insect centres, with a box and a label at each cell.
+
+Being an insect and being which insect are scored apart, so an insect that is hard to name is still counted.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pixel_shuffle
+
+from greenfly.core.plan import RunPlan
+from greenfly.nn.centre_assigner import assign_centres
+from greenfly.nn.detector import Head, Targets
+from greenfly.nn.losses import centre_focal_loss, giou_loss
+
+_PRIOR = 0.01
+
+
+class CentreGrid(nn.Module):
+    """Predicts `split` x `split` cells for each feature, for boxes whose long side is within `lengths`."""
+
+    def __init__(self, channels: int, labels: int, stride: int, split: int, lengths: tuple[float, float]) -> None:
+        super().__init__()
+        self.stride, self.split, self.lengths = stride, split, lengths
+        self.score = nn.Conv2d(channels, split**2, 1)
+        self.details = nn.Conv2d(channels, split**2 * (4 + labels), 1)
+        # Boxes are learned in units of two cells, and start as a square of that half-side.
+        self.unit: Tensor
+        self.register_buffer("unit", torch.tensor([2.0 * stride] * 4 + [1.0] * labels).repeat(split**2), False)
+        with torch.no_grad():
+            self.score.weight.mul_(0.1)
+            self.details.weight.mul_(0.1)
+            self.score.get_parameter("bias").fill_(math.log(_PRIOR / (1 - _PRIOR)))
+            start = torch.tensor([-1.0, -1.0, 1.0, 1.0] + [0.0] * labels)
+            self.details.get_parameter("bias").copy_(start.repeat(split**2))
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        logits = self.score(features)
+        weight, bias = self.details.weight, self.details.get_parameter("bias")
+        details = nn.functional.conv2d(features, weight * self.unit.view(-1, 1, 1, 1), bias * self.unit)
+        return [pixel_shuffle(logits, self.split) if self.split > 1 else logits, details.permute(0, 2, 3, 1)]
+
+    def summed_loss(self, logits: Tensor, packed: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
+        """The centre, box and label losses, and the number of boxes that each was summed over."""
+        logits = logits[:, 0]
+        batch, rows, columns, _ = packed.shape
+        details = packed.reshape(batch, rows, columns, self.split, -1).transpose(2, 3).reshape(logits.numel(), -1)
+        given = assign_centres(targets, logits.shape, self.stride, self.lengths)
+
+        guess = details[:, 4:].detach().T.contiguous().softmax(0).view(-1, batch, logits[0].numel())
+        trust = (guess * targets.trust.T[:, :, None]).sum(0).flatten().masked_fill(given.is_centre, 1)
+        centre = (trust * centre_focal_loss(logits.flatten(), given.is_centre, given.nearness)).sum()
+
+        described, true = details[given.cell], targets.corners[given.box]
+        found = described[:, :4] + given.position.repeat(1, 2)
+        sides = (true[:, 2:] - true[:, :2]).clamp(min=2).repeat(1, 2)
+        box = giou_loss(found, true) + ((found - true).abs() / sides).mean(1)
+        label = cross_entropy(described[:, 4:], targets.labels[given.box], reduction="none")
+        return torch.stack([centre, box @ given.weight, label @ given.weight]), given.is_centre.sum()
+
+
+class CentreHead(Head):
+    """A stride-2 grid for specks, and a stride-8 grid for insects large enough to show their shape."""
+
+    plan = RunPlan(
+        strides=(2, 8),
+        tile=1024,
+        margin=32,
+        align=16,
+        scale=1.0,
+        levels=6,
+        min_length=20,
+        max_length=60,
+        merge="peaks",
+        max_overlap=0.4,
+    )
+
+    def __init__(self, channels: Sequence[int], labels: int) -> None:
+        super().__init__()
+        self.fine = CentreGrid(channels[0], labels, stride=2, split=2, lengths=(3, 20))
+        self.coarse = CentreGrid(channels[1], labels, stride=8, split=1, lengths=(17, 64))
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        return [*self.fine(features[0]), *self.coarse(features[1])]
+
+    def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
+        # Each grid is averaged by itself, or crowds of specks would drown the larger insects.
+        sums = self.fine.summed_loss(raw[0], raw[1], targets), self.coarse.summed_loss(raw[2], raw[3], targets)
+        centre, box, label = torch.stack([terms / boxes.clamp(min=len(raw[0]) / 2) for terms, boxes in sums]).mean(0)
+        return {"centre": centre, "box": 1.5 * box, "label": 0.5 * label}
+
+    def decode(self, raw: list[Tensor]) -> list[Tensor]:
+        return [raw[0].sigmoid(), raw[1], raw[2].sigmoid(), raw[3]]

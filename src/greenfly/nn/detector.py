@@ -1,0 +1,47 @@
+"""A detector is backbone x neck x head, and its head owns assignment, loss and decoding."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from greenfly.core.plan import RunPlan
+
+
+class Targets(NamedTuple):
+    """All true boxes of a batch, in one list."""
+
+    picture: Tensor
+    """(K,) which picture of the batch each box is in."""
+    corners: Tensor
+    """(K, 4)"""
+    labels: Tensor
+    """(K,) indices."""
+    trust: Tensor
+    """(batch, labels) how surely an unmarked place in that picture holds nothing with that label."""
+
+
+class Head(nn.Module, ABC):
+    plan: RunPlan
+
+    @abstractmethod
+    def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
+        """Named, weighted loss terms for what `forward` gave."""
+
+    @abstractmethod
+    def decode(self, raw: list[Tensor]) -> list[Tensor]:
+        """The outputs that every graph gives: scores, then details, for each stride. See `counting.decode`."""
+
+
+class Detector(nn.Module):
+    def __init__(self, backbone: nn.Module, neck: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.backbone, self.neck, self.head = backbone, neck, head
+
+    def raw(self, pixels: Tensor) -> list[Tensor]:
+        """The head's own outputs for uint8 RGB pictures, (batch, height, width, 3)."""
+        outputs: list[Tensor] = self.head(self.neck(self.backbone(pixels.permute(0, 3, 1, 2).float())))
+        return outputs
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        return self.head.decode(self.raw(pixels))
