@@ -95,7 +95,7 @@ def _decode_large(image: ImageFile) -> Pixels:
             image.im = Image.new(image.mode, stored, None).im
         return to_rgb(image)
     memory = np.zeros(height * width * 4, np.uint8)
-    image.im = Image.core.map_buffer(memory, stored, "raw", 0, (image.mode, 0, 1))
+    image.im = Image.core.map_buffer(memory, stored, "raw", 0, (image.mode, 0, 1))  # type: ignore[attr-defined]
     # Each strip is copied out before it is written back, and lands no later in memory than it came from.
     return to_rgb(image, out=memory[: height * width * 3].reshape(height, width, 3))
 
@@ -108,8 +108,8 @@ def _decode_deep_colour(file: IO[bytes]) -> Pixels:
     values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise ValueError("its 16-bit colour cannot be decoded")
-    values = values[..., 2::-1]
-    return _to_bytes(np.arange(4096), _white_level(float(values.max())))[values]
+    rgb = np.asarray(values, np.uint16)[..., 2::-1]
+    return _to_bytes(np.arange(4096), _white_level(float(rgb.max())))[rgb]
 
 
 def _white_level(peak: float) -> int:
@@ -118,10 +118,9 @@ def _white_level(peak: float) -> int:
 
 
 def _to_bytes(values: NDArray[Any], white: int) -> Pixels:
-    if white == 65535:  # The high byte, as Pillow takes of colour.
-        return (np.nan_to_num(values).clip(0, white) // 256).astype(np.uint8)
-    scaled: Pixels = np.rint(np.nan_to_num(values).clip(0, white) * (255 / white)).astype(np.uint8)
-    return scaled
+    values = np.nan_to_num(values).clip(0, white)
+    # Of 16 bits take the high byte, as Pillow does with colour.
+    return np.asarray(values // 256 if white == 65535 else np.rint(values * (255 / white)), np.uint8)
 
 
 def _strips(image: Image.Image) -> Iterator[tuple[slice, Image.Image]]:

@@ -17,7 +17,7 @@ _OFFSET = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
 
 def read_orientation(image: Image.Image) -> int:
     """1 to 8, where 1 is upright."""
-    value = _tags(image).get(Base.Orientation)
+    value = _tags(image).get(Base.Orientation, 1)
     return int(value) if value in range(1, 9) else 1
 
 
@@ -62,7 +62,7 @@ def _text(value: object) -> str:
 
 def _tags(image: Image.Image, directory: IFD | None = None) -> Mapping[int, Any]:
     with suppress(Exception):  # Pillow's parser has no one error for a broken block.
-        # The base class's method, because that of PNG decodes the whole picture in search of a late block.
+        # The base class's method, because that of PNG decodes the whole picture in search of EXIF.
         exif = Image.Image.getexif(image)
         return exif.get_ifd(directory) if directory else {Base.Orientation: exif.get(Base.Orientation)}
     return {}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from stat import S_ISDIR
 
 PHOTO_SUFFIXES = frozenset(
     {
@@ -26,7 +27,9 @@ OUTPUT_MARKER = ".greenfly-overlays"
 """A folder that holds a file of this name holds our own drawings, which must not be counted as photos."""
 
 _SYSTEM_FILES = frozenset({".ds_store", "thumbs.db", "desktop.ini"})
-_SYSTEM_FOLDERS = frozenset({"__macosx", "@eadir", "$recycle.bin", "#recycle", "system volume information"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__macosx", "@eadir", "$recycle.bin", "#recycle", "lost+found", "system volume information"}
+)
 
 
 def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
@@ -47,20 +50,20 @@ def _visit(path: Path, seen: set[str]) -> Iterator[Path]:
         return
     seen.add(real)
     try:
-        names = sorted(os.listdir(path))
+        entries = sorted(path.iterdir(), key=lambda entry: entry.name)
     except OSError:
         yield path
         return
-    for name in names:
-        if _is_wanted(path / name):
-            yield from _visit(path / name, seen)
+    for entry in filter(_is_wanted, entries):
+        yield from _visit(entry, seen)
 
 
 def _is_wanted(path: Path) -> bool:
-    if path.name.startswith("."):
+    if path.name.startswith(".") or path.name.lower() in _SYSTEM_FOLDERS:
         return False
-    if os.path.isdir(path):
-        return path.name.lower() not in _SYSTEM_FOLDERS and not os.path.exists(path / OUTPUT_MARKER)
-    if not os.path.exists(path):
+    try:
+        if S_ISDIR(path.stat().st_mode):
+            return not (path / OUTPUT_MARKER).exists()
+    except OSError:
         return True  # A broken link, or an entry out of reach, may be a folder of photos.
-    return path.suffix.lower() in PHOTO_SUFFIXES and os.path.isfile(path)
+    return path.suffix.lower() in PHOTO_SUFFIXES and path.is_file()

@@ -1,5 +1,6 @@
 """Tell a photo's format by its first bytes, and parse its header."""
 
+import os
 from importlib import import_module
 from typing import IO
 
@@ -34,4 +35,17 @@ def open_image(file: IO[bytes]) -> ImageFile | None:
         return None
     module = import_module("pi_heif.as_plugin" if plugin == "Heif" else f"PIL.{plugin}ImagePlugin")
     image: ImageFile = getattr(module, f"{plugin}ImageFile")(file)
+    if plugin == "Png" and "exif" not in image.info and (exif := _late_png_exif(file)):
+        image.info["exif"] = exif
     return image
+
+
+def _late_png_exif(file: IO[bytes]) -> bytes:
+    """Some programs write EXIF after the pixels, where Pillow finds it only by decoding them."""
+    file.seek(8)
+    while len(start := file.read(8)) == 8 and start[4:].isalpha():
+        length = int.from_bytes(start[:4])
+        if start[4:] == b"eXIf":
+            return file.read(length)
+        file.seek(length + 4, os.SEEK_CUR)
+    return b""

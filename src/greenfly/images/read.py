@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -54,7 +55,7 @@ def read_photo(source: PhotoSource) -> Photo:
             return _read_file(io.BytesIO(source), None)
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
-        with _explained(name), open(name, "rb") as file:
+        with _explained(name), Path(name).open("rb") as file:
             return _read_file(file, name)
     raise GreenflyError(
         f"A {type(source).__name__} is not a photo. Pass one path, the bytes of a file, a PIL image or an RGB array."
@@ -63,7 +64,7 @@ def read_photo(source: PhotoSource) -> Photo:
 
 def read_header(path: str | os.PathLike[str]) -> Header:
     """A photo's size and orientation, without decoding it."""
-    with _explained(os.fsdecode(path)), open(path, "rb") as file:
+    with _explained(os.fsdecode(path)), Path(path).open("rb") as file:
         image = _open(file)
         width, height = (image.height, image.width) if _pending_turn(image) >= 5 else image.size
         return Header(width, height, read_orientation(image))
@@ -81,6 +82,7 @@ def _read_image(image: Image.Image) -> Photo:
         if isinstance(image, ImageFile) and image.fp and has_deep_colour(image) and image.tell() == 0:
             image.fp.seek(0)  # Only the file has the low bytes.
             return _read_file(image.fp, None)
+        image.load()  # A PNG's EXIF may follow its pixels.
         turn, taken, position = _pending_turn(image), read_taken(image), read_position(image)
         return Photo(turn_upright(to_rgb(image), turn), None, taken, position)
 
@@ -132,7 +134,7 @@ def _explained(subject: str) -> Iterator[None]:
     except FileNotFoundError:
         raise GreenflyError(f"{subject}: there is no such file. Check the path.") from None
     except IsADirectoryError:
-        raise GreenflyError(f"{subject}: it is a folder. Name one photo in it.") from None
+        raise GreenflyError(f"{subject}: it is a folder, not a photo. Name a photo in it.") from None
     except PermissionError:
         raise GreenflyError(f"{subject}: reading it is not permitted. Check its permissions.") from None
     except MemoryError:

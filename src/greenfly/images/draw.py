@@ -1,0 +1,104 @@
+"""Draw what was found on a photo, so that a count can be checked by eye."""
+
+import textwrap
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from greenfly.core.boxes import Boxes, Floats, Pixels
+
+Colour: TypeAlias = tuple[int, int, int]
+
+COLOURS: tuple[Colour, ...] = ((255, 0, 255), (200, 255, 255), (0, 0, 210), (255, 110, 0), (130, 0, 0), (150, 150, 150))
+"""For the labels, in order. The first three differ in lightness too, so that colour-blind eyes tell them apart."""
+MAX_OVERLAY_SIDE = 8192
+
+_MIN_WIDTH = 240  # Room for the key under a tiny photo.
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_PAPER, _INK = 32, (240, 240, 240)
+
+
+def draw_overlay(pixels: Pixels, boxes: Boxes, counts: Mapping[str, int], note: str = "") -> Pixels:
+    """A copy of the photo with thin boxes, and below it a margin with the counts, their colours and the note.
+
+    The photo keeps its coordinates, unless a side is longer than `MAX_OVERLAY_SIDE`: then it is reduced to that.
+    """
+    full_height, full_width = pixels.shape[:2]
+    scale = min(MAX_OVERLAY_SIDE / max(full_width, full_height), 1)
+    width, height = max(round(full_width * scale), 1), max(round(full_height * scale), 1)
+    colours = dict(zip(dict.fromkeys([*counts, *np.unique(boxes.labels).tolist()]), cycle(COLOURS)))
+    notes = [note, f"Drawn at {scale:.0%} of full size." if scale < 1 else ""]
+    key = [(f"{label}: {count:,}", colours[label]) for label, count in counts.items()]
+    margin = _margin(max(width, _MIN_WIDTH), key, notes)
+
+    overlay = np.empty((height + len(margin), margin.shape[1], 3), np.uint8)
+    overlay[height:], overlay[:height, width:] = margin, _PAPER
+    photo = overlay[:height, :width]
+    cv2.resize(pixels, (width, height), dst=photo, interpolation=cv2.INTER_AREA)
+    # The first label is the one that matters most, so it goes on top.
+    for label, colour in reversed(colours.items()):
+        draw_boxes(photo, boxes.corners[boxes.labels == label] * scale, colour)
+    return overlay
+
+
+def draw_boxes(pixels: Pixels, corners: Floats, colour: Colour) -> None:
+    """Frame each box, (N, 4), in place. Lines lie just outside it, so that they hide nothing of a tiny insect."""
+    height, width = pixels.shape[:2]
+    line = max(round(max(width, height) ** 0.5 / 22), 1)
+    in_view = (corners[:, 2:] >= 0).all(axis=1) & (corners[:, :2] <= (width, height)).all(axis=1)
+    inner = np.rint(corners[in_view]) - (0, 0, 1, 1)
+    # The dark rim makes any colour show on any ground. All rims come first, so that none cuts a neighbour's line.
+    for gap, ink in [(line + 1, (0, 0, 0)), *((gap, colour) for gap in range(1, line + 1))]:
+        frames = np.add(inner, (-gap, -gap, gap, gap)).clip(0, (width - 1, height - 1) * 2).astype(np.int32)
+        cv2.polylines(pixels, list(frames.take([0, 1, 2, 1, 2, 3, 0, 3], axis=1).reshape(-1, 4, 2)), True, ink)
+
+
+def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
+    """Colour is kept at full resolution, because subsampling washes thin lines out."""
+    data: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, "RGB", "444")
+    return data
+
+
+def _margin(width: int, key: list[tuple[str, Colour]], notes: list[str]) -> Pixels:
+    size = max(width // 55, 14)
+    swatches: list[tuple[int, int, Colour]] = []
+    texts: list[tuple[int, int, str]] = []
+    x, y = size, 0
+    for entry, colour in key:
+        lines = _wrap(entry, size, width - 7 * size // 2)
+        entry_width = 5 * size // 2 + max(_text_width(line, size) for line in lines)
+        if not y or x + entry_width > width:
+            x, y = size, y + 3 * size // 2
+        swatches.append((x, y, colour))
+        texts += [(x + 3 * size // 2, y + row * 3 * size // 2, line) for row, line in enumerate(lines)]
+        x, y = x + entry_width if len(lines) == 1 else width, texts[-1][1]
+    for note in notes:
+        for line in _wrap(note, size, width - 2 * size):
+            y += 3 * size // 2
+            texts.append((size, y, line))
+
+    margin = np.full((y + 2 * size // 3, width, 3), _PAPER, np.uint8)
+    for x, y, colour in swatches:
+        cv2.rectangle(margin, (x, y - 5 * size // 6), (x + size, y + size // 12), colour, cv2.FILLED)
+    for x, y, text in texts:
+        cv2.putText(margin, text, (x, y), _FONT, size / 28, _INK, 1 + size // 28, cv2.LINE_AA)
+    return margin
+
+
+def _wrap(text: str, size: int, room: int) -> list[str]:
+    # A file name in a foreign encoding holds surrogates, on which OpenCV crashes.
+    text = "".join(letter if letter.isprintable() or letter.isspace() else "?" for letter in text)
+    letters = len(text) + 1
+    lines = textwrap.wrap(text, letters)
+    while lines and letters > 1 and (widest := max(_text_width(line, size) for line in lines)) > room:
+        letters = max(letters * room // widest, 1)
+        lines = textwrap.wrap(text, letters)
+    return lines
+
+
+def _text_width(text: str, size: int) -> int:
+    return cv2.getTextSize(text, _FONT, size / 28, 1 + size // 28)[0][0]
