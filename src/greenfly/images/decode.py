@@ -73,7 +73,8 @@ def _decode_jpeg(data: bytes, image: ImageFile) -> Pixels | None:
     """None leaves the photo to Pillow: CMYK, unusual subsampling, or a quirk that libjpeg only warns of."""
     if not image.info.get("progressive") and not data.endswith(_END_OF_JPEG):
         # Some cameras omit the marker. A photo that lacks more than that still fails, on its missing blocks.
-        data += _END_OF_JPEG
+        # Zeros would decode as blocks, and are what an interrupted copy leaves.
+        data = data.rstrip(b"\0") + _END_OF_JPEG
     try:
         # The exact transform and smooth upsampling are Pillow's settings, so both give the same pixels.
         pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB", fastdct=False, fastupsample=False, strict=True)

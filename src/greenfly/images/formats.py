@@ -31,6 +31,7 @@ def open_image(file: IO[bytes]) -> ImageFile | None:
         plugin = "Avif"
     elif start[4:8] == b"ftyp" and start[8:11] in (b"hei", b"hev", b"mif", b"msf"):
         plugin = "Heif"
+        _check_heif_is_whole(file)
     else:
         return None
     module = import_module("pi_heif.as_plugin" if plugin == "Heif" else f"PIL.{plugin}ImagePlugin")
@@ -38,6 +39,19 @@ def open_image(file: IO[bytes]) -> ImageFile | None:
     if plugin == "Png" and "exif" not in image.info and (exif := _late_png_exif(file)):
         image.info["exif"] = exif
     return image
+
+
+def _check_heif_is_whole(file: IO[bytes]) -> None:
+    """libheif passes over the tiles that a truncated file lacks, so compare its length with that of its boxes."""
+    size, end = file.seek(0, os.SEEK_END), 0
+    while end < size:
+        file.seek(end)
+        start = file.read(16)
+        length = int.from_bytes(start[:4])
+        end += (int.from_bytes(start[8:]) if length == 1 else length) or size - end
+        if end > size and start[4:8] in (b"meta", b"mdat", b"free"):  # Anything else is a maker's trailer.
+            raise EOFError(f"{end - size:,} bytes are missing")
+    file.seek(0)
 
 
 def _late_png_exif(file: IO[bytes]) -> bytes:

@@ -79,8 +79,14 @@ def _read_file(file: IO[bytes], name: str | None) -> Photo:
 def _read_image(image: Image.Image) -> Photo:
     with _explained(os.fsdecode(getattr(image, "filename", "") or "The PIL image")):
         _check_size(*image.size)
-        if isinstance(image, ImageFile) and image.fp and has_deep_colour(image) and image.tell() == 0:
-            image.fp.seek(0)  # Only the file has the low bytes.
+        # Only the file has the low bytes of 16-bit colour, and shows whether a HEIC is whole.
+        if (
+            isinstance(image, ImageFile)
+            and image.fp
+            and not image.tell()
+            and (has_deep_colour(image) or image.format == "HEIF")
+        ):
+            image.fp.seek(0)
             return _read_file(image.fp, None)
         image.load()  # A PNG's EXIF may follow its pixels.
         turn, taken, position = _pending_turn(image), read_taken(image), read_position(image)
