@@ -1,8 +1,16 @@
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-import greenfly  # noqa: F401  (turns usage reports off before any test imports OpenVINO)
+from greenfly.cli.main import main  # importing greenfly also turns OpenVINO's usage reports off, for every test
+
+
+class Run(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +20,17 @@ def shared() -> Path:
     if not (folder / "data").is_dir():
         pytest.skip("no real photos in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Run `greenfly ...` in this process, in an empty folder: `cli("count", "a.jpg").stdout`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments) -> Run:
+        monkeypatch.setattr(sys, "argv", ["greenfly", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Run(stopped.value.code, *capsys.readouterr())
+
+    return run
