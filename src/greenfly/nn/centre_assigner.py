@@ -37,7 +37,7 @@ def assign_centres(targets: Targets, shape: torch.Size, stride: int, lengths: tu
     corners, device = targets.corners, targets.corners.device
     sizes = corners[:, 2:] - corners[:, :2]
     length = sizes.amax(1, keepdim=True)
-    wanted = (length >= lengths[0]) & (length <= lengths[1])
+    wanted = (length >= lengths[0]) & (length <= lengths[1]) & ~targets.faint[:, None]
     tolerated = (length >= lengths[0] / _TOLERANCE) & (length <= lengths[1] * _TOLERANCE)
 
     centres = (corners[:, None, :2] + corners[:, None, 2:]) / (2 * stride)

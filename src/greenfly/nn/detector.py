@@ -17,6 +17,8 @@ class Targets(NamedTuple):
     """(K, 4)"""
     labels: Tensor
     """(K,) indices."""
+    faint: Tensor
+    """(K,) boxes too small to be asked for, though finding them is no fault."""
     trust: Tensor
     """(batch, labels) how surely an unmarked place in that picture holds nothing with that label."""
 

@@ -1,0 +1,76 @@
+"""Decoded photos for training, within a memory budget."""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from greenfly.core.boxes import Pixels
+from greenfly.core.sample import Sample
+from greenfly.images.pyramid import halve
+from greenfly.images.read import read_photo
+
+_SMALLEST_LEVEL = 64
+_PIXELS_PER_DRAW = 50_000  # A turn through the photos is paced so that decoding stays a small part of training.
+
+
+class Loaded(NamedTuple):
+    """A photo's pyramid, by the number of halvings."""
+
+    sample: Sample
+    levels: dict[int, Pixels]
+
+
+def pyramid_bytes(samples: Sequence[Sample], first_level: int = 0) -> int:
+    return int(sum(4 * sample.width * sample.height for sample in samples) / 4**first_level)
+
+
+class PhotoPool:
+    """Holds all the photos if they fit `budget` bytes; else a part of them, which turns over as they are drawn."""
+
+    def __init__(self, samples: Sequence[Sample], budget: float, first_level: int, rng: np.random.Generator) -> None:
+        self._budget, self._first_level = budget, first_level
+        self._waiting = deque(samples[index] for index in rng.permutation(len(samples)))
+        self._held: dict[Sample, Loaded] = {}
+        self._credit, self._lock = 0, threading.Lock()
+        while self._waiting and (not self._held or self._fits(self._waiting[0])):
+            self._admit()
+
+    def get(self, sample: Sample) -> Loaded | None:
+        return self._held.get(sample)
+
+    def draw(self, rng: np.random.Generator, by_boxes: bool) -> Loaded:
+        """Any photo; with `by_boxes`, those with more boxes more often, though less than in proportion."""
+        with self._lock:
+            self._turn_over()
+            odds = self._odds if by_boxes and self._odds[-1] else self._even_odds
+            return self._listed[int(np.searchsorted(odds, rng.random() * odds[-1], side="right"))]
+
+    def _turn_over(self) -> None:
+        self._credit += _PIXELS_PER_DRAW
+        if self._waiting and self._credit >= self._waiting[0].width * self._waiting[0].height:
+            self._credit = 0
+            while self._held and not self._fits(self._waiting[0]):
+                self._waiting.append(self._held.pop(next(iter(self._held))).sample)
+            self._admit()
+
+    def _fits(self, sample: Sample) -> bool:
+        return pyramid_bytes([*self._held, sample], self._first_level) <= self._budget
+
+    def _admit(self) -> None:
+        sample = self._waiting.popleft()
+        pixels, levels = read_photo(sample.photo).pixels, {}
+        for depth in itertools.count():
+            smallest = min(pixels.shape[:2]) < _SMALLEST_LEVEL
+            if depth >= self._first_level or smallest:
+                levels[depth] = pixels
+            if smallest:
+                break
+            pixels = halve(pixels)
+        self._held[sample] = Loaded(sample, levels)
+        self._listed = list(self._held.values())
+        self._odds = np.cumsum([len(held.boxes) ** 0.5 for held in self._held])
+        self._even_odds = np.arange(1.0, len(self._held) + 1)

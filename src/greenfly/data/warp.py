@@ -1,0 +1,60 @@
+"""Cutting a turned, flipped and zoomed crop from a photo, with its boxes."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.data.pool import Loaded
+
+_MAX_TILT = math.radians(20)
+
+
+class View(NamedTuple):
+    """A point p of the photo lands at `matrix @ p + shift` in the crop."""
+
+    matrix: Floats
+    shift: Floats
+
+    @property
+    def zoom(self) -> float:
+        (a, b), (c, d) = self.matrix.tolist()
+        return math.sqrt(abs(a * d - b * c))
+
+    def in_photo(self, point: Floats) -> Floats:
+        return np.linalg.solve(self.matrix, point - self.shift)
+
+
+def random_view(rng: np.random.Generator, point: Floats, lands_at: Floats, zoom: float) -> View:
+    """Any quarter turn and flip, sometimes with a tilt and a stretch. Boxes cannot follow larger tilts."""
+    angle = rng.integers(4) * math.pi / 2 + (rng.uniform(-_MAX_TILT, _MAX_TILT) if rng.random() < 0.4 else 0)
+    stretch = math.exp(rng.uniform(-0.1, 0.1))
+    across, down = zoom * stretch * (1 if rng.random() < 0.5 else -1), zoom / stretch
+    cos, sin = math.cos(angle), math.sin(angle)
+    matrix = np.array([[cos * across, -sin * down], [sin * across, cos * down]])
+    return View(matrix, lands_at - matrix @ point)
+
+
+def warp_pixels(pixels: Pixels, view: View, size: int) -> Pixels:
+    # OpenCV puts a pixel's centre at whole coordinates, and boxes put its corner there.
+    shift = view.shift + view.matrix.sum(axis=1) / 2 - 0.5
+    # Linear sampling between pixels would leave every crop softer than the photos that are counted.
+    method = cv2.INTER_CUBIC if view.zoom > 0.8 else cv2.INTER_LINEAR
+    return np.asarray(cv2.warpAffine(pixels, np.column_stack([view.matrix, shift]), (size, size), flags=method))
+
+
+def warp_boxes(boxes: Boxes, view: View) -> Boxes:
+    """Each box is taken to hold an ellipse, and becomes that ellipse's new box."""
+    centres = boxes.centres @ view.matrix.T + view.shift
+    reach = np.sqrt(np.square(boxes.sizes / 2) @ np.square(view.matrix).T)
+    return boxes.with_corners(np.concatenate([centres - reach, centres + reach], axis=1))
+
+
+def cut_crop(photo: Loaded, view: View, size: int) -> tuple[Pixels, Boxes]:
+    """The crop, from the pyramid level nearest its zoom, and the boxes that reach into it."""
+    depth = min(max(math.floor(-math.log2(view.zoom) + 0.3), min(photo.levels)), max(photo.levels))
+    pixels = warp_pixels(photo.levels[depth], View(view.matrix * 2**depth, view.shift), size)
+    boxes = warp_boxes(photo.sample.boxes, view)
+    return pixels, boxes[((boxes.corners[:, 2:] > 0) & (boxes.corners[:, :2] < size)).all(axis=1)]

@@ -1,0 +1,52 @@
+"""The one training loop."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import torch
+
+from greenfly.data.crops import CropSampler
+from greenfly.train.allocator import keep_freed_memory
+from greenfly.train.batches import false_alarms, to_tensors
+from greenfly.train.learner import Learner, Lesson
+
+_TRUST_ALARMS_FROM = 0.05  # Before this share of the run, nearly everything alarms the model.
+
+
+def learn(learner: Learner, sampler: CropSampler, labels: Sequence[str], schedule: Iterable[float]) -> Iterator[float]:
+    """Take one step for each progress value, from 0 to 1, and yield its loss.
+
+    On a processor the batch is studied in two halves, a thread each. The layers are too small to be shared out well
+    one by one, and this way cutting crops runs in parallel too.
+    """
+    parts = 2 if learner.device.type == "cpu" else 1
+
+    def study(progress: float) -> Lesson:
+        count, size = learner.recipe.batch_at(progress)
+        crops = sampler.batch(count // parts, size)
+        lesson = learner.study(*to_tensors(crops, labels, learner.device))
+        if progress >= _TRUST_ALARMS_FROM:
+            for crop, point in false_alarms(crops, lesson.outputs, learner.detector.head.plan.strides):
+                sampler.remember_false_alarm(crop, point)
+        return lesson
+
+    keep_freed_memory()
+    with _cores_shared_by(parts), ThreadPoolExecutor(parts) as executor:
+        for progress in schedule:
+            lessons = list(executor.map(study, [progress] * parts))
+            learner.update(lessons, progress)
+            yield sum(lesson.loss for lesson in lessons) / parts
+
+
+@contextlib.contextmanager
+def _cores_shared_by(parts: int) -> Iterator[None]:
+    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(max(torch_threads // parts, 1))
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(torch_threads)
+        cv2.setNumThreads(opencv_threads)
