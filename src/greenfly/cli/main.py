@@ -13,6 +13,8 @@ from greenfly.core.errors import GreenflyError
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(count)
+data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")
+app.add_typer(data, name="data")
 
 
 def _show_version(wanted: bool) -> None:

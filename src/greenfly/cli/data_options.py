@@ -1,0 +1,83 @@
+"""The options that every command which reads labels shares, and the reading itself."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from greenfly.cli.console import show_note
+
+if TYPE_CHECKING:
+    from greenfly.core.sample import Dataset
+
+
+def _check_body_size(size: float | None) -> float | None:
+    if size is not None and not 0 < size < math.inf:
+        raise typer.BadParameter("a body is more than 0 pixels long.")
+    return size
+
+
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="A folder of labelled photos, or a label file: VOC, COCO, YOLO, LabelMe, CVAT, masks or clicked points.",
+    ),
+]
+BodySize = Annotated[
+    float | None,
+    typer.Option(
+        "--body-size",
+        metavar="PIXELS",
+        callback=_check_body_size,
+        help="For clicked points: the length of a typical insect in the photos.",
+    ),
+]
+Metadata = Annotated[
+    Path | None,
+    typer.Option("--metadata", metavar="CSV", help="A table with a row a photo, in place of DATA/metadata.csv."),
+]
+Frame = Annotated[
+    Literal["upright", "stored"] | None,
+    typer.Option(
+        "--frame",
+        help="Where labels cannot tell: whether rotated photos were labelled upright, or as their pixels are stored.",
+    ),
+]
+AcceptPredictions = Annotated[
+    bool,
+    typer.Option("--accept-predictions", help="Take labels from `count --labels` as true even if they are unchanged."),
+]
+
+
+def read_data(
+    data: Path,
+    *,
+    body_size: float | None = None,
+    metadata: Path | None = None,
+    frame: Literal["upright", "stored"] | None = None,
+    accept_predictions: bool = False,
+    for_training: bool = False,
+    show_faults: bool = True,
+) -> "Dataset":
+    """Read DATA, and show the first fault of each kind on standard error."""
+    from greenfly.data.read import read_dataset
+
+    dataset = read_dataset(
+        data,
+        body_size=body_size,
+        metadata=metadata,
+        frame=frame,
+        accept_predictions=accept_predictions,
+        for_training=for_training,
+    )
+    if show_faults:
+        totals = Counter(fault.kind for fault in dataset.faults)
+        for kind, total in totals.items():
+            first = next(fault for fault in dataset.faults if fault.kind == kind)
+            show_note(f"{kind}{f' ({total:,} times), such as' if total > 1 else ':'} {first.file}: {first.message}")
+        if len(dataset.faults) > len(totals):
+            show_note("`greenfly data check` lists every fault.")
+    return dataset
