@@ -1,0 +1,26 @@
+"""A small copy of a photo, read without decoding all of a JPEG."""
+
+from pathlib import Path
+
+import simplejpeg
+
+from greenfly.core.boxes import Pixels
+from greenfly.images.decode import turn_upright
+from greenfly.images.pyramid import rescale
+from greenfly.images.read import read_header, read_photo
+
+
+def read_reduced(path: Path, side: int) -> Pixels:
+    """The upright photo, reduced until its long side is at most `side`."""
+    header = read_header(path)
+    shrink = max(step for step in (1, 2, 4, 8) if step == 1 or max(header.width, header.height) >= step * side)
+    try:
+        data = path.read_bytes()
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        if colours in ("CMYK", "YCCK"):
+            raise ValueError("only the full reader knows inks")
+        stored = simplejpeg.decode_jpeg(data, min_width=width // shrink, min_height=height // shrink, strict=True)
+        pixels = turn_upright(stored, header.orientation)
+    except ValueError:  # another format, or damage, which the full reader explains
+        pixels = read_photo(path).pixels
+    return rescale(pixels, min(side / max(pixels.shape[:2]), 1))
