@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from greenfly.cli.console import show_error
+from greenfly.cli.convert import convert
 from greenfly.cli.count import count
 from greenfly.core.errors import GreenflyError
 
@@ -15,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 app.command()(count)
 data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")
 app.add_typer(data, name="data")
+data.command()(convert)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,9 +1,37 @@
-"""Columns of what is known about each photo."""
+"""Facts about photos, such as light, view or board, in a table with a row a photo."""
 
-from collections.abc import Sequence
+import codecs
+import csv
+import io
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.sample import Sample
+from greenfly.core.files import spreadsheet_text
+from greenfly.core.sample import Fault, Sample
+from greenfly.data.formats.layout import METADATA, Layout, is_within, place_of
+from greenfly.data.formats.match import PhotoIndex, folded
+from greenfly.data.formats.parse import MALFORMED, cause_of
+from greenfly.data.formats.table import Table, read_table
+
+FOLDER = "folder"
+SOURCE_FOLDER = "source_folder"
+_PHOTO_COLUMNS = ("photo", "file", "filename", "file_name", "file name", "image")
+
+
+def read_metadata(
+    layout: Layout, index: PhotoIndex, named: Path | None, faults: list[Fault]
+) -> dict[Path, dict[str, str]]:
+    """Each photo's filled cells, from the `named` table or else from every metadata.csv, the nearest winning."""
+    found: dict[Path, dict[str, str]] = {}
+    tables = [named] if named else [file for file in layout.settings if file.name.lower() == METADATA]
+    for file in sorted(tables, key=lambda file: len(layout.folder_ruled_by(file).parts)):
+        is_inside = is_within(file, layout.root)
+        # A table above DATA also lists the photos of other folders, so it is no fault that they are missing.
+        missing = faults if named or is_inside else []
+        for photo, cells in _read_rows(file, file if is_inside else layout.root / file.name, index, missing).items():
+            found.setdefault(photo, {}).update(cells)
+    return found
 
 
 def column_values(samples: Sequence[Sample], column: str) -> list[str]:
@@ -15,3 +43,56 @@ def column_values(samples: Sequence[Sample], column: str) -> list[str]:
             "Add it to a metadata.csv beside them."
         )
     return [sample.metadata.get(column, "") for sample in samples]
+
+
+def encode_metadata(samples: Mapping[str, Sample]) -> bytes:
+    """A table for photos by name; empty if there is nothing to say."""
+    columns = list(dict.fromkeys(column for sample in samples.values() for column in sample.metadata))
+    rows = [[name, *(sample.metadata.get(column, "") for column in columns)] for name, sample in samples.items()]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in [["photo", *columns], *rows])
+    return codecs.BOM_UTF8 + text.getvalue().encode() if columns else b""
+
+
+def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault]) -> dict[Path, dict[str, str]]:
+    table = _read_table(file)
+    photo_column = next(column for column in _PHOTO_COLUMNS if column in table.columns)
+    rows: dict[Path, dict[str, str]] = {}
+    for line, row in table.rows.items():
+        cells = {_unguarded(column): _unguarded(cell) for column, cell in row.items() if cell}
+        name = cells.pop(photo_column, "")
+        if folder := cells.pop(FOLDER, ""):
+            name = f"{folder}/{PureWindowsPath(name).name}"
+        try:
+            photo = index.find(anchor, name)
+        except GreenflyError:
+            raise GreenflyError(f"{file}: line {line}: several photos are called {name}. Add the folder.") from None
+        if photo is None or not _agrees_on_folder(name, photo):
+            faults.append(Fault(file, "missing photo", f"line {line}: there is no photo called `{name}`."))
+        elif rows.setdefault(photo, cells) != cells:
+            raise GreenflyError(f"{file}: line {line}: {name} has an earlier row with other values. Keep one of them.")
+    return rows
+
+
+def _agrees_on_folder(name: str, photo: Path) -> bool:
+    """The row for train/leaf.jpg is not about test/leaf.jpg."""
+    stated = place_of(PureWindowsPath(name).parts[:-1])
+    return not stated or folded(stated[-1]) in map(folded, photo.absolute().parts)
+
+
+def _read_table(file: Path) -> Table:
+    def is_header(columns: Collection[str]) -> bool:
+        return any(column in columns for column in _PHOTO_COLUMNS)
+
+    try:
+        table = read_table(file, is_header)
+    except MALFORMED as error:
+        raise GreenflyError(f"{file}: it cannot be read ({cause_of(error)}). Save it as CSV UTF-8.") from error
+    if table is None:
+        raise GreenflyError(f"{file}: no column is called `photo` or `file`. Add one with the photos' names.")
+    return table
+
+
+def _unguarded(cell: str) -> str:
+    """Undo `spreadsheet_text`."""
+    return cell[1:] if cell.startswith("'") and spreadsheet_text(cell[1:]) == cell else cell

@@ -1,13 +1,25 @@
-"""Read labelled photos."""
+"""Read labelled photos, in whatever format and layout they come."""
 
-import json
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
-from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
-from greenfly.core.sample import Dataset, Sample
+from greenfly.core.sample import Dataset, Fault, Sample
+from greenfly.data.formats.class_names import ClassLists
+from greenfly.data.formats.fit import fit_boxes
+from greenfly.data.formats.held_out import find_test_photos, is_test_data, lies_in_test
+from greenfly.data.formats.layout import Layout, folders_below, is_within, survey
+from greenfly.data.formats.masks import find_masks
+from greenfly.data.formats.match import PhotoIndex
+from greenfly.data.formats.parse import MALFORMED, cause_of
+from greenfly.data.formats.raw import Frame, RawLabels
+from greenfly.data.formats.recognise import FORMAT_NAMES, read_label_file
+from greenfly.data.formats.sidecar import Sidecars, same_boxes
+from greenfly.data.metadata import FOLDER, read_metadata
+from greenfly.images.read import read_header
+
+_UNCHECKED = "a model made its labels and they are unchanged. Correct them, or give --accept-predictions."
 
 
 def read_dataset(
@@ -15,29 +27,116 @@ def read_dataset(
     *,
     body_size: float | None = None,
     metadata: Path | None = None,
-    frame: Literal["upright", "stored"] | None = None,
+    frame: Frame | None = None,
     accept_predictions: bool = False,
     for_training: bool = False,
 ) -> Dataset:
-    """Read a folder of labelled photos, or one label file. `for_training` leaves the test photos out."""
+    """Read a folder of labelled photos, or one label file. Samples are sorted by path, and labels by name.
+
+    `body_size` is the side of the box round a clicked point, in pixels. `metadata` replaces the set's metadata.csv.
+    `frame` settles which way up a rotated photo was labelled, where its label file cannot tell.
+    `for_training` leaves the test photos out.
+    """
     given = Path(path)
-    root = given if given.is_dir() else given.parent
-    if for_training and root.resolve().name.lower() == "test":
+    layout = survey(given)
+    if for_training and is_test_data(given):
         raise GreenflyError(f"{given}: these are test photos, which are kept for scoring. Name the training folder.")
+    masks = find_masks(layout)
+    photos = [picture for picture in layout.pictures if picture not in masks]
+    index = PhotoIndex(layout.root, photos)
+    held_out = find_test_photos(layout, index) if for_training else set()
+    files = [layout.wanted] if layout.wanted.is_file() else [*layout.label_files, *sorted(masks)]
+    files = [file for file in files if file != metadata and not (for_training and lies_in_test(layout.root, file))]
+
+    faults = layout.faults
+    labelled = _match(_read_files(files, layout, index, faults), layout, index, faults)
+    faults += _unlabelled(photos, layout, labelled.keys() | held_out)
+    facts = read_metadata(layout, index, metadata, faults)
+    sidecars = Sidecars(layout.settings)
     samples, labels = [], set()
-    for file in sorted(given.rglob("annotations.json")) if given.is_dir() else [given]:
-        folder = file.parent.relative_to(root)
-        if for_training and "test" in (part.lower() for part in folder.parts):
+    for photo in sorted(labelled.keys() - held_out):
+        raws = labelled[photo]
+        known = {**facts.get(photo, {}), FOLDER: "/".join(folders_below(layout.root, photo)) or "."}
+        default = frame or ("upright" if photo.parent in sidecars.upright_folders else None)
+        if (sample := _sample(photo, raws, known, body_size, default, faults)) is None:
             continue
-        coco = json.loads(file.read_bytes())
-        names = {category["id"]: category["name"].strip().lower() for category in coco["categories"]}
-        labels |= set(names.values())
-        for image in coco["images"]:
-            found = [entry for entry in coco["annotations"] if entry["image_id"] == image["id"]]
-            corners = [(x, y, x + w, y + h) for x, y, w, h in (entry["bbox"] for entry in found)]
-            boxes = Boxes.of(corners, [names[entry["category_id"]] for entry in found])
-            photo = file.parent / image["file_name"]
-            samples.append(Sample(photo, image["width"], image["height"], boxes, {"folder": folder.as_posix()}))
+        predicted = sidecars.is_unchanged_prediction(sample) if raws[0].predicted is None else raws[0].predicted
+        if predicted and not accept_predictions:
+            faults.append(Fault(photo, "unchecked prediction", _UNCHECKED))
+        else:
+            samples.append(sample)
+            labels.update(raws[0].looked_for, sample.boxes.labels.tolist())
     if not samples:
-        raise GreenflyError(f"{given}: no labels found. Is this the right folder?")
-    return Dataset(root, tuple(sorted(labels)), tuple(sorted(samples, key=lambda sample: sample.photo)))
+        raise _nothing_labelled(given, faults, held_out)
+    return Dataset(layout.root, tuple(sorted(labels)), tuple(samples), tuple(faults))
+
+
+def _read_files(files: Iterable[Path], layout: Layout, index: PhotoIndex, faults: list[Fault]) -> Iterator[RawLabels]:
+    class_lists = ClassLists(layout)
+    for file in files:
+        try:
+            yield from read_label_file(file, class_lists, index)
+        except MALFORMED as error:
+            if is_within(file, layout.wanted) or file.stem in index:
+                faults.append(Fault(file, "unreadable", f"{cause_of(error)}. Nothing in this file is used."))
+
+
+def _match(
+    raws: Iterable[RawLabels], layout: Layout, index: PhotoIndex, faults: list[Fault]
+) -> dict[Path, list[RawLabels]]:
+    labelled: dict[Path, list[RawLabels]] = {}
+    for raw in raws:
+        # People rename a label file with its photo, and leave the name inside it as it was.
+        photo = index.find(raw.file, raw.file.stem, hint=raw.photo) if raw.named_after_photo else None
+        if photo is None and raw.photo:
+            photo = index.find(raw.file, raw.photo)
+        is_wanted = is_within(raw.file, layout.wanted)
+        if photo is None and is_wanted:
+            name = raw.file.stem if raw.named_after_photo else raw.photo
+            faults.append(Fault(raw.file, "missing photo", f"there is no photo called `{name}`."))
+        elif photo is not None and (is_wanted or is_within(photo, layout.wanted)):
+            labelled.setdefault(photo, []).append(raw)
+    return labelled
+
+
+def _unlabelled(photos: Iterable[Path], layout: Layout, accounted_for: set[Path]) -> list[Fault]:
+    return [
+        Fault(photo, "unlabelled", "it has no labels, and is left out. If it is clean, give it an empty label file.")
+        for photo in photos
+        if photo not in accounted_for and is_within(photo, layout.wanted)
+    ]
+
+
+def _sample(
+    photo: Path,
+    raws: list[RawLabels],
+    metadata: dict[str, str],
+    body_size: float | None,
+    frame: Frame | None,
+    faults: list[Fault],
+) -> Sample | None:
+    """None for a photo that cannot be read."""
+    try:
+        header = read_header(photo)
+    except GreenflyError as error:
+        faults.append(Fault(photo, "unreadable", str(error).removeprefix(f"{photo}: ")))
+        return None
+    first, *others = raws
+    boxes = fit_boxes(first, photo, header, body_size, frame)
+    faults += first.faults
+    for other in others:
+        # Masks come last and yield to boxes, which keep touching insects apart.
+        yields = other.file.suffix.lower() == ".png" != first.file.suffix.lower()
+        if not yields and not same_boxes(boxes, fit_boxes(other, photo, header, body_size, frame)):
+            raise GreenflyError(f"{photo}: {first.file} and {other.file} label it differently. Remove the wrong one.")
+        faults.append(Fault(other.file, "duplicated", f"{photo.name} takes its labels from {first.file}."))
+    return Sample(photo, header.width, header.height, boxes, metadata)
+
+
+def _nothing_labelled(given: Path, faults: list[Fault], held_out: set[Path]) -> GreenflyError:
+    if fault := next((fault for fault in faults if fault.kind != "unlabelled"), None):
+        advice = " Name the folder that holds both photos and labels." if fault.kind == "missing photo" else ""
+        return GreenflyError(f"{given}: no labelled photo can be used. {fault.file}: {fault.message}{advice}")
+    if held_out:
+        return GreenflyError(f"{given}: it has labels only for test photos, which are kept for scoring. Label others.")
+    return GreenflyError(f"{given}: no labels found. Is this the right place? greenfly reads {FORMAT_NAMES}.")

@@ -1,0 +1,1 @@
+"""Label formats. Each tool's module gives `RawLabels`; matching them to photos and checking them is shared."""

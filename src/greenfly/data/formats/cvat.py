@@ -1,0 +1,62 @@
+"""CVAT for images 1.1: one XML file for many photos."""
+
+import math
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from greenfly.core.errors import GreenflyError
+from greenfly.data.formats.parse import label_name, number, stated_size
+from greenfly.data.formats.raw import RawLabels
+
+
+def read_cvat(file: Path, root: Element) -> list[RawLabels]:
+    if root.find("track") is not None:
+        raise GreenflyError(f"{file}: it holds video tracks. Export the task as `CVAT for images 1.1`.")
+    looked_for = tuple(
+        label_name(label.findtext("name"))
+        for label in root.iterfind("meta/*/labels/label")
+        if label.findtext("type") != "tag"
+    )
+    photos = []
+    for image in root.findall("image"):
+        size = stated_size(image.get("width"), image.get("height"))
+        name = "/".join(part for part in (image.get("subset"), image.attrib["name"].strip()) if part)
+        raw = RawLabels(file, name, named_after_photo=False, size=size, looked_for=looked_for)
+        for shape in image:
+            if shape.tag != "tag" and shape.get("outside") != "1":
+                _add_shape(raw, label_name(shape.get("label")), shape)
+        photos.append(raw)
+    return photos
+
+
+def _add_shape(raw: RawLabels, name: str, shape: Element) -> None:
+    def numbers(*keys: str) -> list[float]:
+        return [number(shape.attrib[key]) for key in keys]
+
+    angle = math.radians(number(shape.get("rotation", 0)))
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    match shape.tag:
+        case "box":
+            left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+            x, y, a, b = (left + right) / 2, (top + bottom) / 2, abs(right - left) / 2, abs(bottom - top) / 2
+            across, down = a * cos + b * sin, a * sin + b * cos
+            raw.add_outline(name, (x - across, x + across), (y - down, y + down))
+        case "ellipse":
+            x, y, a, b = numbers("cx", "cy", "rx", "ry")
+            across, down = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
+            raw.add_outline(name, (x - across, x + across), (y - down, y + down))
+        case "mask":
+            left, top, width, height = numbers("left", "top", "width", "height")
+            raw.add_outline(name, (left, left + width), (top, top + height))
+        case "polygon":
+            vertices = _points(shape)
+            raw.add_outline(name, [x for x, _ in vertices], [y for _, y in vertices])
+        case "points":
+            raw.points += [(name, x, y) for x, y in _points(shape)]
+        case _:
+            raw.report("not a box", f"a {shape.tag} labelled {name} encloses nothing, and is left out.")
+
+
+def _points(shape: Element) -> list[tuple[float, float]]:
+    pairs = (pair.split(",") for pair in shape.attrib["points"].split(";"))
+    return [(number(x), number(y)) for x, y in pairs]

@@ -1,0 +1,153 @@
+"""The files of a data set, and what its folders' names say about them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from greenfly.core.errors import GreenflyError
+from greenfly.core.sample import Fault
+from greenfly.data.formats.parse import MALFORMED, read_yaml
+from greenfly.images.find import _SYSTEM_FOLDERS, OUTPUT_MARKER, PHOTO_SUFFIXES
+
+SIDECAR = "greenfly.json"
+METADATA = "metadata.csv"
+YAML_SUFFIXES = (".yaml", ".yml")
+LABEL_SUFFIXES = frozenset({".xml", ".json", ".txt", ".csv", ".tsv"})
+Place = tuple[str, ...]
+
+_ROLE = re.compile(
+    r"(jpeg|png|detseg)?images?|imgs?|photos?|labels?|annotations?|anns?|xmls?|masks?|segmentationclass", re.IGNORECASE
+)
+_SETTINGS = re.compile(
+    r"greenfly\.json|metadata\.csv|(classes|class_names|test)\.txt|(classes|obj)\.names|_darknet\.labels|.*\.ya?ml",
+    re.IGNORECASE,
+)
+_INHERITED = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", SIDECAR, METADATA)
+
+
+@dataclass
+class Layout:
+    """`root` holds all the files; `wanted` is the part of it that was asked for, such as images/val."""
+
+    root: Path
+    wanted: Path
+    description: Path | None = None
+    """A data.yaml that was named in place of a folder."""
+    pictures: list[Path] = field(default_factory=list)
+    label_files: list[Path] = field(default_factory=list)
+    settings: list[Path] = field(default_factory=list)
+    """Files that speak for a folder and all below it: class lists, lists of test photos, metadata."""
+    faults: list[Fault] = field(default_factory=list)
+
+    def folder_ruled_by(self, file: Path) -> Path:
+        """A file above the root speaks for the root's parent, so that any in the root itself comes first."""
+        if file == self.description:
+            return self.root
+        return file.parent if is_within(file.parent, self.root) else self.root.parent
+
+    def add(self, files: Iterable[Path]) -> None:
+        for file in files:
+            suffix = file.suffix.lower()
+            if suffix in PHOTO_SUFFIXES:
+                self.pictures.append(file)
+            elif _SETTINGS.fullmatch(file.name) and not _labels_a_photo_called_test(file):
+                self.settings.append(file)
+            elif suffix in LABEL_SUFFIXES:
+                self.label_files.append(file)
+
+
+def survey(path: Path) -> Layout:
+    """List a folder, or the folder of a label file. Photos and labels that are kept apart find each other."""
+    if not path.exists():
+        raise GreenflyError(f"{path}: there is no such file or folder. Check the path.")
+    if (path if path.is_dir() else path.parent).name in ("", ".."):  # the folder's real name may matter
+        path = Path(os.path.normpath(path.absolute()))
+    if path.is_file() and path.suffix.lower() in YAML_SUFFIXES:
+        folder = _described_folder(path)
+        layout = Layout(folder, folder, path)
+    else:
+        folder = path if path.is_dir() else path.parent
+        layout = Layout(folder, path)
+    seen: set[str] = set()
+    layout.add(_walk(folder, seen, layout.faults))
+    if (shared := _folder_above_role(folder)) and _lacks_photos_or_labels(layout, folder):
+        layout.root = shared
+        stems = " ".join(file.stem.lower() for file in layout.label_files)
+        for beside in sorted(shared.iterdir()):
+            if beside.is_dir() and (is_role(beside.name) or beside.name.lower() in f"imagesets {stems}"):
+                layout.add(_walk(beside, seen, layout.faults))
+        layout.settings += _inherited_settings(shared)
+    if layout.root.name:
+        layout.settings += _inherited_settings(layout.root.parent)
+    if layout.description is not None:
+        others = [file for file in layout.settings if file.suffix.lower() not in YAML_SUFFIXES]
+        layout.settings = [layout.description, *others]
+    return layout
+
+
+def is_role(folder_name: str) -> bool:
+    """Whether a folder's name tells only what kind of file it holds, as `images` and `Annotations` do."""
+    return bool(_ROLE.fullmatch(folder_name))
+
+
+@lru_cache(maxsize=4096)
+def place_of(folders: tuple[str, ...]) -> Place:
+    """What a photo's folder and its labels' folder share: images/train and labels/train both give (train,)."""
+    return tuple(name for name in folders if not is_role(name))
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """`Path.is_relative_to`, many times faster, and with `..` outside."""
+    depth = len(folder.parts)
+    return path.parts[:depth] == folder.parts and ".." not in path.parts[depth:]
+
+
+def folders_below(root: Path, file: Path) -> tuple[str, ...]:
+    return file.parts[len(root.parts) : -1]
+
+
+def _walk(top: Path, seen: set[str], faults: list[Fault]) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        faults.append(Fault(Path(error.filename), "unreadable", f"this folder cannot be listed ({error.strerror})."))
+
+    for name, folders, files in os.walk(top, onerror=report, followlinks=True):
+        real, folder = os.path.realpath(name), Path(name)
+        if real in seen or (OUTPUT_MARKER in files and SIDECAR not in files):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(sub for sub in folders if not sub.startswith(".") and sub.lower() not in _SYSTEM_FOLDERS)
+        yield from (folder / file for file in sorted(files) if not file.startswith("."))
+
+
+def _labels_a_photo_called_test(file: Path) -> bool:
+    if file.name.lower() != "test.txt" or not file.is_file():
+        return False
+    with file.open("rb") as text:
+        return bool(re.match(rb"\s*(\d+( +[\d.]+){4}|\Z)", text.read(200)))
+
+
+def _lacks_photos_or_labels(layout: Layout, folder: Path) -> bool:
+    holds_masks = any("mask" in name.lower() for name in folder.absolute().parts[-2:])
+    return holds_masks or not (layout.pictures and layout.label_files)
+
+
+def _folder_above_role(folder: Path) -> Path | None:
+    """`set` for set/labels and for set/images/val."""
+    return next((above.parent for above in (folder, folder.parent) if is_role(above.name)), None)
+
+
+def _inherited_settings(folder: Path) -> list[Path]:
+    return [folder / name for name in _INHERITED if (folder / name).is_file()]
+
+
+def _described_folder(description: Path) -> Path:
+    """Where a data.yaml's `path` leads. Often that is on another computer, and the photos lie beside the file."""
+    try:
+        folder = Path(os.path.normpath(description.parent / read_yaml(description)["path"]))
+    except MALFORMED:
+        return description.parent
+    return folder if folder.is_dir() else description.parent

@@ -1,0 +1,58 @@
+"""Clicked points in a table: ImageJ's Results, its Cell Counter's, or DotDotGoose's export of points."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from greenfly.data.formats.class_names import ClassNames
+from greenfly.data.formats.parse import label_name, number
+from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.table import read_table
+from greenfly.images.find import PHOTO_SUFFIXES
+
+_PHOTO_COLUMNS = ("image", "photo", "file", "filename")
+# ImageJ's Label is the window's title, perhaps followed by a colon and the selection's name.
+_IMAGEJ_TITLE = re.compile(rf"(.+?({'|'.join(map(re.escape, PHOTO_SUFFIXES))}))(:.*)?", re.IGNORECASE)
+
+
+def read_points(file: Path, classes: ClassNames) -> list[RawLabels]:
+    """Nothing for a table that does not hold points."""
+    table = read_table(file, _is_header)
+    if table is None:
+        return []
+    photo_column = next((column for column in _PHOTO_COLUMNS if column in table.columns), None)
+    photos: dict[str, RawLabels] = {}
+    for line, row in table.rows.items():
+        title = _IMAGEJ_TITLE.fullmatch(row.get("label", ""))
+        photo = row[photo_column] if photo_column else title[1] if title else ""
+        if photo not in photos:
+            photos[photo] = RawLabels(file, photo, named_after_photo=not photo)
+        try:
+            if photo_column and not photo:
+                raise ValueError("it names no photo")
+            if row["x"] or row["y"]:
+                name = _class_of(row, photos[photo], classes, label_is_class=not title)
+                photos[photo].points.append((name, _coordinate(row["x"]), _coordinate(row["y"])))
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from None
+    return list(photos.values()) if photos or photo_column else [RawLabels(file)]
+
+
+def _is_header(columns: Collection[str]) -> bool:
+    # In DotDotGoose's export of counts, x and y tell where on earth the photo was taken.
+    return "x" in columns and "y" in columns and ("class" in columns or "survey id" not in columns)
+
+
+def _class_of(row: dict[str, str], raw: RawLabels, classes: ClassNames, label_is_class: bool) -> str:
+    if "class" in row:
+        return label_name(row["class"])
+    if "counter" in row:
+        return classes.name(int(_coordinate(row["counter"])), raw)
+    if "type" in row:  # the Cell Counter starts from 1
+        return classes.name(int(_coordinate(row["type"])) - 1, raw)
+    return label_name(row["label"]) if label_is_class and row.get("label") else classes.name(0, raw)
+
+
+def _coordinate(cell: str) -> float:
+    """A comma is a decimal comma: these tools do not group thousands."""
+    return number(cell.replace(",", "."))

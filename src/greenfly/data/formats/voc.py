@@ -1,0 +1,50 @@
+"""Pascal VOC as LabelImg writes it: one XML file a photo, with corners as drawn and no offset of one pixel."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from greenfly.core.files import plain_text
+from greenfly.core.sample import Sample
+from greenfly.data.formats.class_names import ClassNames, encode_class_list
+from greenfly.data.formats.parse import label_name, number, stated_size
+from greenfly.data.formats.raw import RawLabels
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def read_voc(file: Path, root: Element, classes: ClassNames) -> RawLabels:
+    raw = RawLabels(file, (root.findtext("filename") or "").strip(), looked_for=classes.looked_for)
+    if (size := root.find("size")) is not None:
+        raw.size = stated_size(size.findtext("width", "").strip(), size.findtext("height", "").strip())
+    if root.get("verified") == "yes":  # LabelImg's "Verify Image"
+        raw.predicted = False
+    for found in root.findall("object"):
+        if (box := found.find("bndbox")) is None:
+            raise ValueError("an <object> has no <bndbox>")
+        x1, y1, x2, y2 = map(number, map(box.findtext, _CORNERS))
+        raw.add_outline(label_name(found.findtext("name")), (x1, x2), (y1, y2))
+    return raw
+
+
+def encode_voc(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    yield encode_class_list(labels)
+    for photo, sample in samples.items():
+        root = Element("annotation")
+        _add_texts(root, {"filename": photo})
+        _add_texts(SubElement(root, "size"), {"width": sample.width, "height": sample.height, "depth": 3})
+        _add_texts(root, {"segmented": 0})
+        for label, corners in zip(sample.boxes.labels.tolist(), sample.boxes.corners.tolist(), strict=True):
+            found = SubElement(root, "object")
+            _add_texts(found, {"name": label, "pose": "Unspecified", "truncated": 0, "difficult": 0})
+            # Rounding to whole pixels would cost an aphid of 8 px a tenth of its overlap.
+            values = (f"{round(value, 3):.10g}" for value in corners)
+            _add_texts(SubElement(found, "bndbox"), dict(zip(_CORNERS, values, strict=True)))
+        ElementTree.indent(root, "\t")
+        yield f"{Path(photo).stem}.xml", ElementTree.tostring(root, "utf-8") + b"\n"
+
+
+def _add_texts(parent: Element, texts: Mapping[str, object]) -> None:
+    for tag, text in texts.items():
+        SubElement(parent, tag).text = plain_text(str(text))

@@ -1,0 +1,65 @@
+"""YOLO: one text file a photo, one object a line, in fractions of the photo."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from greenfly.core.sample import Sample
+from greenfly.data.formats.class_names import ClassNames, encode_class_list
+from greenfly.data.formats.held_out import TEST
+from greenfly.data.formats.parse import number, read_text
+from greenfly.data.formats.raw import RawLabels
+
+_SPLITS = {TEST: TEST, "val": "val", "valid": "val", "validation": "val"}
+
+
+def read_yolo(file: Path, classes: ClassNames) -> RawLabels:
+    raw = RawLabels(file, in_fractions=True, looked_for=classes.looked_for)
+    for line_number, line in enumerate(read_text(file).splitlines(), 1):
+        if words := line.partition("#")[0].split():
+            try:
+                _add_line(raw, words, classes)
+            except ValueError as error:
+                raise ValueError(f"line {line_number}: {error}") from None
+    return raw
+
+
+def _add_line(raw: RawLabels, words: list[str], classes: ClassNames) -> None:
+    """A class; then a centre and size, or the vertices of a polygon or an oriented box; then perhaps a score."""
+    index, *values = map(number, words)
+    if len(values) < 4 or index < 0 or not index.is_integer():
+        raise ValueError("expected a class number and at least four coordinates")
+    name = classes.name(int(index), raw)
+    if classes.has_keypoints:
+        del values[4:]
+    if len(values) % 2:
+        raw.predicted = True
+        values.pop()
+    if len(values) == 4:
+        x, y, width, height = values
+        raw.boxes.append((name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
+    else:
+        raw.add_outline(name, values[::2], values[1::2])
+
+
+def encode_yolo(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    yield encode_class_list(labels)
+    indices = {label: index for index, label in enumerate(labels)}
+    for photo, sample in samples.items():
+        fractions = np.hstack([sample.boxes.centres, sample.boxes.sizes]) / ((sample.width, sample.height) * 2)
+        lines = (
+            f"{indices[label]} {' '.join(f'{value:.8f}' for value in box)}\n"
+            for label, box in zip(sample.boxes.labels.tolist(), fractions.tolist(), strict=True)
+        )
+        yield f"{Path(photo).stem}.txt", "".join(lines).encode()
+
+
+def encode_description(folders: Iterable[Path], labels: Sequence[str]) -> bytes:
+    """A data.yaml that lists each folder under the split that its name gives, or else under `train`."""
+    splits: dict[str, list[str]] = {}
+    for folder in folders:
+        split = next((split for name, split in _SPLITS.items() if name in map(str.lower, folder.parts)), "train")
+        splits.setdefault(split, []).append(folder.as_posix())
+    return yaml.safe_dump({**splits, "names": dict(enumerate(labels))}, sort_keys=False, allow_unicode=True).encode()
