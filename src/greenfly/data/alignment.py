@@ -13,10 +13,10 @@ WORKING_SIDE = 480
 THUMBNAIL_SIDE = 128
 
 _PATTERN_SIDE = 32
-_CANDIDATES = 4
+_CANDIDATES = 3
 """Each search proposes this many partners for a photo, which keeps the checking linear. Chains join larger groups."""
 _MIN_CORRELATION = 0.3
-_LANDMARKS = 400
+_LANDMARKS = 300
 _SORTINGS = 24
 _MAX_BITS_APART = 48
 _MIN_LANDMARKS = 10
@@ -105,9 +105,8 @@ def _fit_homography(first: Fingerprint, second: Fingerprint) -> Floats | None:
     pairs = np.array([(match.queryIdx, match.trainIdx) for match in matches if match.distance <= _MAX_BITS_APART])
     if len(pairs) < _MIN_LANDMARKS:
         return None
-    homography, fits = cv2.findHomography(
-        first.places[pairs[:, 0]], second.places[pairs[:, 1]], cv2.RANSAC, 3 / WORKING_SIDE, maxIters=300
-    )
+    starts, ends = first.places[pairs[:, 0]], second.places[pairs[:, 1]]
+    homography, fits = cv2.findHomography(starts, ends, cv2.RANSAC, 3 / WORKING_SIDE, maxIters=200)
     if homography is None or fits.sum() < _MIN_LANDMARKS or not 0.1 < abs(np.linalg.det(homography)) < 10:
         return None
     return np.asarray(homography, np.float64)

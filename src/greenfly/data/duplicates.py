@@ -9,23 +9,27 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from greenfly.core.boxes import Floats
 from greenfly.core.errors import GreenflyError
-from greenfly.core.geometry import area, overlapping_pairs
+from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.sample import Sample
 from greenfly.data.alignment import THUMBNAIL_SIDE, WORKING_SIDE, Fingerprint, propose_alignments
 from greenfly.images.reduced import read_reduced
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]+", re.IGNORECASE)
 _MAX_GREY_DIFFERENCE = 10
+_AROUND = np.ones((3, 3), np.uint8)
+_VISIBLE_PIXELS = 3
 _SLACK = 0.006
 """How far, as a share of the photo, an insect may lie from where the homography puts it: boards bend."""
 _MAX_CHANCE = 1e-7
+_COMPASS = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
 
 class Duplicate(NamedTuple):
@@ -55,9 +59,10 @@ def compare_photos(samples: Sequence[Sample]) -> Comparison:
         pair = min(first, second), max(first, second)
         if pair in reasons:
             continue
-        if _same_pixels(prints[first], prints[second], homography):
+        boxes = corners[first], corners[second]
+        if _same_pixels(prints[first], prints[second], homography) and not _hides_difference(*boxes, homography):
             reasons[pair] = "the same picture"
-        elif _same_insects(corners[first], corners[second], homography):
+        elif _same_insects(*boxes, homography):
             reasons[pair] = "the same insects in the same places"
     return Comparison([Duplicate(*pair, reason) for pair, reason in sorted(reasons.items())], unreadable)
 
@@ -108,32 +113,63 @@ def _same_pixels(first: Fingerprint, second: Fingerprint, homography: Floats) ->
     moved = cv2.warpPerspective(first.thumbnail.astype(np.float32), warp, second.thumbnail.shape, borderValue=(np.nan,))
     one, other = (cv2.GaussianBlur(each.astype(np.float32), (3, 3), 0) for each in (moved, second.thumbnail))
     shared = np.isfinite(one)
-    one, other = one[shared], other[shared]
-    if shared.mean() < 0.5 or min(one.std(), other.std()) < 1:
+    if shared.mean() < 0.5:
         return False
-    difference = np.abs((one - one.mean()) * (other.std() / one.std()) - (other - other.mean()))
-    return bool(difference.max() <= min(_MAX_GREY_DIFFERENCE, other.std()))
+    # An edge that both show may lie a fraction of a pixel off.
+    edges = np.minimum(*(cv2.morphologyEx(np.nan_to_num(each), cv2.MORPH_GRADIENT, _AROUND) for each in (one, other)))
+    # Highlights that are burnt out in one can be matched in one direction only.
+    both_ways = (one[shared], other[shared]), (other[shared], one[shared])
+    return any(_alike_in_tone(source, target, edges[shared] / 3) for source, target in both_ways)
+
+
+def _alike_in_tone(source: NDArray[Any], target: NDArray[Any], allowance: NDArray[Any]) -> bool:
+    source_tones, target_tones = np.sort(source), np.sort(target)
+    contrast = float(target.std())
+    if contrast < max(source.std() / 2, 1):
+        return False
+    knots = np.linspace(0, len(source) - 1, 16).astype(int)
+    difference = np.abs(np.interp(source, source_tones[knots], target_tones[knots]) - target)
+    return bool((difference <= min(_MAX_GREY_DIFFERENCE, contrast) + allowance).all())
+
+
+def _hides_difference(first: Floats, second: Floats, homography: Floats) -> bool:
+    """Whether the labels differ, in insects too small to show in a thumbnail: two boards on a fixed rig, say."""
+    both = np.concatenate([first, second])
+    if not len(both) or (both[:, 2:] - both[:, :2]).max() * THUMBNAIL_SIDE >= _VISIBLE_PIXELS:
+        return False
+    return _arrivals(_moved_centres(first, homography), second) < max(len(first), len(second)) / 2
 
 
 def _same_insects(first: Floats, second: Floats, homography: Floats) -> bool:
     """Whether most insects of the emptier photo are in the other too, and more of them than chance explains."""
     if len(first) > len(second):
         first, second, homography = second, first, np.linalg.inv(homography)
-    if not len(first):
-        return False
-    moved = np.asarray(cv2.perspectiveTransform(_centres(first)[None], homography)[0], np.float64)
-    moved = moved[((moved >= 0) & (moved <= 1)).all(axis=1)]
+    moved = _moved_centres(first, homography)
     reach = (second[:, 2:] - second[:, :2]) / 4
     targets = np.hstack([_centres(second) - reach, _centres(second) + reach])
-    arrived, met = overlapping_pairs(np.hstack([moved - _SLACK, moved + _SLACK]), targets)
-    hits = min(len(np.unique(arrived)), len(np.unique(met)))
+    hits = _arrivals(moved, targets)
     if not hits or hits < len(moved) / 2:
         return False
-    # Insects gather, so chance is judged on the part of the photo that they take up.
-    ground = max(float(np.prod(np.ptp(_centres(second), axis=0))), 0.05)
-    expected = len(moved) * -math.expm1(-area(targets + np.array([-1, -1, 1, 1]) * _SLACK).sum() / ground)
+    # Any two colonies meet if one is laid on the other, but then they also do when it is laid a little to the side.
+    step = 2 * (_SLACK + float(np.median(reach)))
+    aside = float(np.mean([_arrivals(moved + step * direction, targets) for direction in _COMPASS]))
+    scattered = len(moved) * -math.expm1(-4 * (reach + _SLACK).prod(axis=1).sum())
+    expected = max(aside, scattered)
     # Chernoff's bound on the chance of so many hits.
     return hits > expected and hits - expected - hits * math.log(hits / expected) < math.log(_MAX_CHANCE)
+
+
+def _arrivals(points: Floats, targets: Floats) -> int:
+    """How many points have a target to themselves."""
+    arrived, met = overlapping_pairs(np.hstack([points - _SLACK, points + _SLACK]), targets)
+    return min(len(np.unique(arrived)), len(np.unique(met)))
+
+
+def _moved_centres(corners: Floats, homography: Floats) -> Floats:
+    """The centres that the other photo shows, in its places."""
+    x, y, depth = homography @ np.column_stack([_centres(corners), np.ones(len(corners))]).T
+    moved: Floats = np.column_stack([x / depth, y / depth])
+    return moved[((moved >= 0) & (moved <= 1)).all(axis=1)]
 
 
 def _centres(corners: Floats) -> Floats:

@@ -63,7 +63,7 @@ def _deal(loads: Floats, shares: Floats, rng: np.random.Generator) -> Indices:
     homes = np.empty(len(loads), np.intp)
     held = np.zeros((len(parts), loads.shape[1]))
     dealt = np.zeros(loads.shape[1])
-    # In random order, so that each part gets full and sparse photos alike. Only groups that could swamp a part go first.
+    # In random order, so that each part gets full and sparse photos alike. Groups that could swamp a part go first.
     order = rng.permutation(len(loads))
     weight = loads[order, -2:].max(axis=1)
     for index in order[np.argsort(-weight * (weight > shares[-1] / 2), kind="stable")]:
