@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -35,6 +35,13 @@ def count(
         ),
     ] = None,
     no_overlays: Annotated[bool, typer.Option("--no-overlays", help="With --out, write the tables alone.")] = False,
+    labels: Annotated[
+        Literal["voc", "coco", "yolo"] | None,
+        typer.Option(
+            case_sensitive=False,
+            help="With --out, also write the photos and their counted boxes to DIR/predicted-labels, to correct.",
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON line a photo in place of the table.")] = False,
     min_score: Annotated[
         float | None,
@@ -54,6 +61,8 @@ def count(
     """
     if sample == bool(paths):
         raise typer.BadParameter("give photos or folders, or else --sample.", param_hint="PATH")
+    if labels and out is None:
+        raise typer.BadParameter("give --out DIR as well.", param_hint="--labels")
 
     from greenfly.cli.count_table import CountTable
     from greenfly.counting.output import count_into
@@ -68,7 +77,7 @@ def count(
     if out is None:
         results = counter.count_all(photos, min_score)
     else:
-        results = count_into(out, counter, photos, min_score, overlays=not no_overlays)
+        results = count_into(out, counter, photos, min_score, overlays=not no_overlays, label_format=labels)
 
     table = CountTable([str(photo) for photo in photos], counter.labels)
     failures = 0

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Literal
 
 from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Result
+from greenfly.core.sample import Sample
 from greenfly.counting.counter import Counter
-from greenfly.counting.output_folder import COUNTS, DETECTIONS, OVERLAYS, OverlayFolder, fresh_run
+from greenfly.counting.output_folder import COUNTS, DETECTIONS, LABELS, OVERLAYS, OverlayFolder, fresh_run
 from greenfly.counting.output_tables import (
     DETECTION_COLUMNS,
     CsvFile,
@@ -21,9 +23,18 @@ from greenfly.images.read import read_photo
 
 
 def count_into(
-    folder: Path, counter: Counter, photos: Sequence[Path], min_score: float | None = None, overlays: bool = True
+    folder: Path,
+    counter: Counter,
+    photos: Sequence[Path],
+    min_score: float | None = None,
+    overlays: bool = True,
+    label_format: Literal["voc", "coco", "yolo"] | None = None,
 ) -> Iterator[Result | GreenflyError]:
-    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read."""
+    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read.
+
+    With `label_format`, the counted boxes are written as a data set after the last photo.
+    """
+    predictions: list[Sample] = []
 
     def count_and_draw(path: Path) -> tuple[Result | GreenflyError, bytes | None]:
         try:
@@ -46,4 +57,11 @@ def count_into(
                 detections.append(detection_rows(result))
                 # Last, so that after an interruption every photo with a count has its detections and overlay too.
                 counts.append([count_row(result, counter.labels)])
+                if label_format:
+                    source = {"source_photo": str(path)}
+                    predictions.append(Sample(path, result.width, result.height, result.counted, source))
             yield result
+        if label_format and predictions:
+            from greenfly.data.formats.write import write_dataset  # a plain count need not load the formats
+
+            write_dataset(predictions, counter.labels, folder / LABELS, label_format, predicted=True)

@@ -134,7 +134,8 @@ def _sample(
 
 
 def _nothing_labelled(given: Path, faults: list[Fault], held_out: set[Path]) -> GreenflyError:
-    if fault := next((fault for fault in faults if fault.kind != "unlabelled"), None):
+    causes = ("unchecked prediction", "unreadable", "missing photo")
+    if fault := next((fault for kind in causes for fault in faults if fault.kind == kind), None):
         advice = " Name the folder that holds both photos and labels." if fault.kind == "missing photo" else ""
         return GreenflyError(f"{given}: no labelled photo can be used. {fault.file}: {fault.message}{advice}")
     if held_out:
