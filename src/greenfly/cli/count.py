@@ -79,7 +79,7 @@ def count(
     else:
         results = count_into(out, counter, photos, min_score, overlays=not no_overlays, label_format=labels)
 
-    table = CountTable([str(photo) for photo in photos], counter.labels)
+    table = CountTable([str(photo) for photo in photos], counter.labels, counter.model.range_widths is not None)
     failures = 0
     with progress_bar("Counting", len(photos)) as advance:
         for result in results:
@@ -90,7 +90,7 @@ def count(
             elif as_json:
                 print(json.dumps(result.to_record()), flush=True)
             else:
-                table.show_row(str(result.photo), result.counts)
+                table.show_row(result)
     table.show_total()
     if out is not None:
         show_note(f"The results are in {out}")

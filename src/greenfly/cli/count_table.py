@@ -1,45 +1,59 @@
 """The table of counts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
 from greenfly.core.files import plain_text
+from greenfly.core.result import Result
 
 _WIDEST_NAME = 80
 _NUMBER_WIDTH = 7
+_RANGE_WIDTH = 9
 
 
 class CountTable:
     """Prints each row as it comes, so the photos' names are needed in advance to fix the widths."""
 
-    def __init__(self, names: Sequence[str], labels: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], labels: Sequence[str], ranges: bool) -> None:
         self._totals = dict.fromkeys(labels, 0)
-        self._photos = 0
+        self._ranges = ranges
+        self._photos = self._unusable = 0
         longest = max(cell_len(plain_text(name)) for name in (*names, _total_title(len(names))))
         self._name_width = min(longest, _WIDEST_NAME)
         self._widths = [max(cell_len(plain_text(label)), _NUMBER_WIDTH) for label in labels]
 
-    def show_row(self, name: str, counts: Mapping[str, int]) -> None:
-        if not self._photos:
-            self._show("photo", self._totals.keys())
+    def show_row(self, result: Result) -> None:
+        if not self._photos + self._unusable:
+            self._show("photo", [(label, "range") for label in self._totals])
+        if result.quality != "ok":
+            self._unusable += 1
+            self._show(str(result.photo), [("-", "")] * len(self._totals), result.quality)
+            return
         self._photos += 1
-        for label, number in counts.items():
-            self._totals[label] += number
-        self._show(name, (counts[label] for label in self._totals))
+        cells = []
+        for label in self._totals:
+            self._totals[label] += result.counts[label]
+            cells.append((str(result.counts[label]), "{}-{}".format(*result.range[label]) if result.range else ""))
+        self._show(str(result.photo), cells)
 
     def show_total(self) -> None:
         if self._photos:  # with nothing counted, a total of 0 would read as "no aphids"
-            print("-" * (self._name_width + sum(width + 2 for width in self._widths)))
-            self._show(_total_title(self._photos), self._totals.values())
+            print(
+                "-" * (self._name_width + sum(width + 2 + self._ranges * (_RANGE_WIDTH + 2) for width in self._widths))
+            )
+            remark = f"without {self._unusable} too poor to count" if self._unusable else ""
+            self._show(_total_title(self._photos), [(str(total), "") for total in self._totals.values()], remark)
 
-    def _show(self, name: str, values: Iterable[object]) -> None:
+    def _show(self, name: str, values: Iterable[tuple[str, str]], remark: str = "") -> None:
         name = plain_text(name)
         cells = [name + _padding(name, self._name_width)]
-        for value, width in zip(values, self._widths, strict=True):
-            text = plain_text(str(value))
+        for (value, span), width in zip(values, self._widths, strict=True):
+            text = plain_text(value)
             cells.append(_padding(text, width) + text)
-        print("  ".join(cells), flush=True)
+            if self._ranges:
+                cells.append(span.ljust(_RANGE_WIDTH))
+        print("  ".join([*cells, remark]).rstrip(), flush=True)
 
 
 def _padding(text: str, width: int) -> str:

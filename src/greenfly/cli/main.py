@@ -9,11 +9,13 @@ import typer
 from greenfly.cli.console import show_error
 from greenfly.cli.convert import convert
 from greenfly.cli.count import count
+from greenfly.cli.info import info
 from greenfly.core.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(count)
+app.command()(info)
 data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")
 app.add_typer(data, name="data")
 data.command()(convert)

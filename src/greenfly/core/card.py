@@ -19,8 +19,12 @@ class ModelCard:
     parameters: int
     labels: tuple[str, ...]
     started_from: str = ""
-    training: str = ""
+    steps: int = 0
+    run: str = ""
+    """A fingerprint of the photos and settings, by which a repeated command knows that it is done."""
     data: tuple[Credit, ...] = ()
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     """Figures by the name of the photos that they were measured on."""
+    ranges: str = ""
+    """What the count ranges rest on, or why there are none."""
     known_failures: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import numpy as np
 
 from greenfly.core.boxes import Floats, Indices
 
-_ALL_PAIRS_LIMIT = 4096
+_ALL_PAIRS_LIMIT = 40_000
 
 
 def area(corners: Floats) -> Floats:
@@ -30,30 +30,56 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
     if len(first) * len(second) <= _ALL_PAIRS_LIMIT:
         rows, columns = np.nonzero(intersection(first[:, None], second[None]) > 0)
         return rows, columns
-    both = np.concatenate([first, second])
-    origin = both[:, :2].min(axis=0)
-    sizes = np.maximum(both[:, 2:] - both[:, :2], 0)
-    # Twice the root mean square side: the grid cells of all boxes then add up to a few for each box.
-    cell = max(2 * float(np.sqrt(np.mean(np.square(sizes, dtype=np.float64)))), 1e-3)
-    first_box, first_cell = _cells_touched(first, origin, cell)
-    second_box, second_cell = _cells_touched(second, origin, cell)
+    # A grid suits boxes of one size, so each pair is looked for in the grid of its larger box.
+    first_rank, second_rank = _size_rank(first), _size_rank(second)
+    pairs = []
+    for rank in np.union1d(first_rank, second_rank):
+        for some, others in ((first_rank == rank, second_rank <= rank), (first_rank < rank, second_rank == rank)):
+            rows, columns = np.flatnonzero(some), np.flatnonzero(others)
+            row, column = _pairs_in_grid(first[rows], second[columns], cell=2.0**rank)
+            pairs.append(rows[row] * len(second) + columns[column])
+    rows, columns = np.divmod(np.sort(np.concatenate(pairs)), len(second))
+    return rows, columns
+
+
+def _size_rank(corners: Floats) -> Floats:
+    """The even power of two that is next above each box's long side."""
+    length = np.maximum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
+    rank: Floats = 2 * np.ceil(np.log2(np.maximum(length, 2**-10)) / 2)
+    return rank
+
+
+def _pairs_in_grid(first: Floats, second: Floats, cell: float) -> tuple[Indices, Indices]:
+    if len(first) < len(second):
+        return _pairs_in_grid(second, first, cell)[::-1]
+    if not len(second):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    first_box, first_cell = _cells_touched(first, cell)
+    second_box, second_cell = _cells_touched(second, cell)
     order = np.argsort(second_cell)
     second_box, second_cell = second_box[order], second_cell[order]
     start = np.searchsorted(second_cell, first_cell)
     owner, offset = _expand(np.searchsorted(second_cell, first_cell, side="right") - start)
     rows, columns = first_box[owner], second_box[start[owner] + offset]
     touching = intersection(first[rows], second[columns]) > 0
-    rows, columns = np.divmod(np.unique(rows[touching] * len(second) + columns[touching]), len(second))
-    return rows, columns
+    rows, columns, met_in = rows[touching], columns[touching], first_cell[owner[touching]]
+    # Two boxes may meet in several cells; the one that holds the corner of what they share reports them.
+    corner = np.floor(np.maximum(first[rows, :2], second[columns, :2]) / cell).astype(np.intp)
+    once = _cell_key(corner[:, 0], corner[:, 1]) == met_in
+    return rows[once], columns[once]
 
 
-def _cells_touched(corners: Floats, origin: Floats, cell: float) -> tuple[Indices, Indices]:
+def _cells_touched(corners: Floats, cell: float) -> tuple[Indices, Indices]:
     """A box index and a cell key for each grid cell that each box reaches into."""
-    low = ((corners[:, :2] - origin) // cell).astype(np.intp)
-    span = np.maximum(((corners[:, 2:] - origin) // cell).astype(np.intp) - low + 1, 1)
+    reach = np.floor(corners / cell).astype(np.intp)
+    span = np.maximum(reach[:, 2:] - reach[:, :2] + 1, 1)
     box, offset = _expand(span[:, 0] * span[:, 1])
     down, across = np.divmod(offset, span[box, 0])
-    return box, ((low[box, 1] + down) << 31) + low[box, 0] + across
+    return box, _cell_key(reach[box, 0] + across, reach[box, 1] + down)
+
+
+def _cell_key(column: Indices, row: Indices) -> Indices:
+    return row * 2**32 + column
 
 
 def _expand(counts: Indices) -> tuple[Indices, Indices]:

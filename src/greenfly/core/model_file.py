@@ -15,6 +15,7 @@ from greenfly.core.card import Credit, ModelCard
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import write_atomically
 from greenfly.core.plan import RunPlan
+from greenfly.core.ranges import ALL
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "assets" / "aphids.greenfly"
 FORMAT_VERSION = 1
@@ -30,6 +31,8 @@ class Model:
     plan: RunPlan
     thresholds: dict[str, float]
     """For each label, the score from which a find is counted."""
+    range_widths: dict[str, float] | None
+    """See `core.ranges`."""
     graph: bytes
     weights: bytes
     path: Path | None = None
@@ -38,6 +41,9 @@ class Model:
     def __post_init__(self) -> None:
         if set(self.thresholds) != set(self.card.labels) or not all(0 < t <= 1 for t in self.thresholds.values()):
             raise ValueError("each label needs a threshold above 0 and at most 1")
+        widths = self.range_widths
+        if widths is not None and (set(widths) != {*self.card.labels, ALL} or min(widths.values()) < 0):
+            raise ValueError("each label, and all together, needs the width of its range")
 
     @cached_property
     def id(self) -> str:
@@ -84,6 +90,7 @@ def _pack(model: Model) -> bytes:
         "card": asdict(model.card),
         "plan": asdict(model.plan),
         "thresholds": model.thresholds,
+        "range_widths": model.range_widths,
     }
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), _GRAPH: model.graph, _WEIGHTS: model.weights}
     packed = io.BytesIO()
@@ -113,6 +120,7 @@ def _unpack(packed: bytes, file: Path) -> Model:
             card=ModelCard(**card),
             plan=RunPlan(**plan | {"strides": tuple(plan["strides"])}),
             thresholds=dict(description["thresholds"]),
+            range_widths=description["range_widths"] and dict(description["range_widths"]),
             graph=archive.read(_GRAPH),
             weights=archive.read(_WEIGHTS),
             path=file,

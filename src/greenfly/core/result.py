@@ -1,9 +1,11 @@
 """What counting one photo gives."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from greenfly.core.boxes import Boxes
+
+Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,11 @@ class Result:
     taken: str | None
     position: Position | None
     model: str
+    quality: Quality
+    """Anything but "ok" makes the counts missing data, never a zero."""
     counts: dict[str, int]
+    range: dict[str, tuple[int, int]] | None
+    """For each label and for "all": where the true count lies nine times in ten."""
     counted: Boxes
     detections: Boxes
     """The finds that are listed: those counted, unless a minimum score was given."""
@@ -40,7 +46,9 @@ class Result:
             "taken": self.taken,
             "position": self.position and {"lat": self.position.lat, "lon": self.position.lon},
             "model": self.model,
+            "quality": self.quality,
             "counts": self.counts,
+            "range": self.range and {key: list(ends) for key, ends in self.range.items()},
             "detections": [
                 {"box": box, "label": label, "score": score} for box, label, score in zip(*columns, strict=True)
             ],

@@ -8,12 +8,15 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.errors import GreenflyError
-from greenfly.core.model_file import Model
+from greenfly.core.model_file import Model, damaged_model
+from greenfly.core.ranges import count_ranges
 from greenfly.core.result import Result
 from greenfly.counting.find import find_insects
+from greenfly.counting.quality import judge_quality
 from greenfly.counting.runtime import Runtime
 from greenfly.counting.stream import stream
 from greenfly.images.find import find_photos
+from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import Photo, PhotoSource, read_photo
 
 LOWEST_SCORE = 0.01
@@ -27,7 +30,12 @@ class Counter:
         self.model = model
         self.labels = model.card.labels
         self.model_id = model.id
-        self._runtime = Runtime(model)
+        try:
+            self._runtime = Runtime(model.graph)
+        except RuntimeError as error:
+            raise damaged_model(model.path, "its graph cannot be read") from error
+        if self._runtime.output_count != 2 * len(model.plan.strides):
+            raise damaged_model(model.path, "its graph does not fit its description")
 
     def count(self, photo: PhotoSource | Photo, min_score: float | None = None) -> Result:
         """Count a path, a file's bytes, a PIL image or an RGB array. `min_score` changes only what is listed."""
@@ -36,8 +44,10 @@ class Counter:
         if not isinstance(photo, Photo):
             photo = read_photo(photo)
         floor = min(*self.model.thresholds.values(), 1 if min_score is None else max(min_score, LOWEST_SCORE))
-        found = self.find(photo.pixels, floor)
+        pyramid = Pyramid(photo.pixels)
+        found = self._find(pyramid, floor)
         counted = above_thresholds(found, self.model.thresholds)
+        counts = counted.counts(self.labels)
         return Result(
             photo=photo.name,
             width=photo.pixels.shape[1],
@@ -45,7 +55,9 @@ class Counter:
             taken=photo.taken,
             position=photo.position,
             model=self.model_id,
-            counts=counted.counts(self.labels),
+            quality=judge_quality(pyramid, counted),
+            counts=counts,
+            range=count_ranges(counts, self.model.range_widths),
             counted=counted,
             detections=counted if min_score is None else found[found.scores >= min_score],
         )
@@ -66,7 +78,10 @@ class Counter:
 
     def find(self, pixels: Pixels, floor: float) -> Boxes:
         """Every find that scores `floor` or more, best first."""
-        return find_insects(pixels, self._runtime, self.model.plan, self.labels, floor, self._runtime.executor.map)
+        return self._find(Pyramid(pixels), floor)
+
+    def _find(self, photo: Pyramid, floor: float) -> Boxes:
+        return find_insects(photo, self._runtime, self.model.plan, self.labels, floor, self._runtime.executor.map)
 
 
 def above_thresholds(found: Boxes, thresholds: dict[str, float]) -> Boxes:

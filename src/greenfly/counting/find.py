@@ -9,7 +9,7 @@ from greenfly.core.plan import RunPlan
 from greenfly.counting.decode import decode_grid
 from greenfly.counting.merge import suppress
 from greenfly.counting.tiles import Tile, tiles
-from greenfly.images.pyramid import halve, rescale
+from greenfly.images.pyramid import Pyramid
 
 Network = Callable[[Pixels], Sequence[Floats]]
 
@@ -28,7 +28,7 @@ Spread = Callable[[Callable[[Job], Boxes], Iterable[Job]], Iterable[Boxes]]
 
 
 def find_insects(
-    pixels: Pixels, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
+    photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
 
@@ -39,18 +39,18 @@ def find_insects(
         found = found[(found.lengths >= job.min_length) & (found.lengths <= job.max_length)]
         return found.with_corners(found.corners / job.scale)
 
-    found = Boxes.join(spread(search, _jobs(pixels, plan))).clipped(pixels.shape[1], pixels.shape[0])
+    found = Boxes.join(spread(search, _jobs(photo, plan))).clipped(photo.width, photo.height)
     return suppress(found[found.sizes.min(axis=1) * plan.scale > 1], plan.max_overlap)
 
 
-def _jobs(pixels: Pixels, plan: RunPlan) -> Iterator[Job]:
-    level = rescale(pixels, plan.scale)
+def _jobs(photo: Pyramid, plan: RunPlan) -> Iterator[Job]:
     for depth in range(plan.levels):
+        scale = plan.scale / 2**depth
+        level = photo.at(scale)
         height, width = level.shape[:2]
         last = depth == plan.levels - 1 or max(height, width) <= plan.max_length
         lengths = (plan.min_length if depth else 0, math.inf if last else plan.max_length)
         for tile in tiles(width, height, plan):
-            yield Job(level, plan.scale / 2**depth, tile, *lengths)
+            yield Job(level, scale, tile, *lengths)
         if last:
             return
-        level = halve(level)

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
+from greenfly.core.boxes import Pixels
 from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Result
 from greenfly.core.sample import Sample
@@ -40,7 +41,7 @@ def count_into(
         try:
             photo = read_photo(path)
             result = counter.count(photo, min_score)
-            return result, encode_jpeg(draw_overlay(photo.pixels, result.counted, result.counts)) if overlays else None
+            return result, _overlay(photo.pixels, result) if overlays else None
         except GreenflyError as error:
             return error, None
 
@@ -65,3 +66,8 @@ def count_into(
             from greenfly.data.formats.write import write_dataset  # a plain count need not load the formats
 
             write_dataset(predictions, counter.labels, folder / LABELS, label_format, predicted=True)
+
+
+def _overlay(pixels: Pixels, result: Result) -> bytes:
+    note = "" if result.quality == "ok" else f"Do not trust this count: {result.quality}"
+    return encode_jpeg(draw_overlay(pixels, result.counted, result.counts, note))

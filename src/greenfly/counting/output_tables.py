@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from greenfly.core.files import cannot_write, spreadsheet_text, write_atomically
+from greenfly.core.ranges import ALL
 from greenfly.core.result import Result
 
 Cell = str | float | None
@@ -21,23 +22,29 @@ _PHOTO_COLUMNS: dict[str, Callable[[Result], Cell]] = {
     "lat": lambda result: result.position.lat if result.position else None,
     "lon": lambda result: result.position.lon if result.position else None,
     "model": lambda result: result.model,
+    "quality": lambda result: result.quality,
 }
 DETECTION_COLUMNS = ("photo", "label", "score", "x1", "y1", "x2", "y2")
 
 
 def count_columns(labels: Sequence[str]) -> list[str]:
-    """Each label names its own column. One that is taken, such as `width`, becomes `width_count`."""
+    """Each label names its own column, and two for its range. A name that is taken, such as `width`, gets `_count`."""
     columns = list(_PHOTO_COLUMNS)
-    for label in labels:
-        name = spreadsheet_text(label)
-        while name in columns or (name != label and name in labels):
+    ends = [f"{key}_{end}" for key in (*labels, ALL) for end in ("low", "high")]
+    for index, wanted in enumerate([*labels, *ends]):
+        name = spreadsheet_text(wanted)
+        while name in columns or (name in labels and (name != wanted or index >= len(labels))):
             name += "_count"
         columns.append(name)
     return columns
 
 
 def count_row(result: Result, labels: Sequence[str]) -> list[Cell]:
-    return [*(cell(result) for cell in _PHOTO_COLUMNS.values()), *(result.counts[label] for label in labels)]
+    ends = [end for key in (*labels, ALL) for end in (result.range[key] if result.range else (None, None))]
+    numbers = [*(result.counts[label] for label in labels), *ends]
+    # A photo too poor to count is missing data: a zero would pass for a clean leaf.
+    usable = result.quality == "ok"
+    return [*(cell(result) for cell in _PHOTO_COLUMNS.values()), *(number if usable else None for number in numbers)]
 
 
 def detection_rows(result: Result) -> Iterator[list[Cell]]:

@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import openvino
 
 from greenfly.core.boxes import Floats, Pixels
-from greenfly.core.model_file import Model, damaged_model
 
 
 class Runtime:
     """One single-threaded run of the graph on each core, so that results do not depend on how many there are."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, graph: bytes) -> None:
         core = openvino.Core()
         cores = int(core.get_property("CPU", "RANGE_FOR_STREAMS")[1])
         settings = {
@@ -22,12 +21,9 @@ class Runtime:
             # Left alone, some processors would run the float layers in 16 bits.
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        try:
-            self._compiled = core.compile_model(core.read_model(model.graph), "CPU", settings)
-        except RuntimeError as error:
-            raise damaged_model(model.path, "its graph cannot be read") from error
-        if len(self._compiled.outputs) != 2 * len(model.plan.strides):
-            raise damaged_model(model.path, "its graph does not fit its description")
+        self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
+        self.output_count = len(self._compiled.outputs)
+        openvino.Type.u8.to_dtype()  # Every run calls this, and two threads that make the first call at once deadlock.
         self._requests = threading.local()
         self.executor = ThreadPoolExecutor(cores, thread_name_prefix="greenfly-network")
 

@@ -1,7 +1,6 @@
 """Training crops. Most hold insects, which is why a model learns in minutes; the rest are bare or once fooled it."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,14 +13,15 @@ from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Sample
 from greenfly.data.camera_effects import vary_camera
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
-from greenfly.data.warp import View, cut_crop, random_view
+from greenfly.data.warp import cut_crop, random_view
 
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
 
 _SHORTEST = 6
 _MAX_ENLARGEMENT = 4.5
-_REMEMBERED = 1500
+_MOST_REVISITS = 0.6  # Of the bare crops.
+_PLENTY_OF_ALARMS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,50 +36,48 @@ class Source:
     """The share of crops taken anywhere, rather than around an insect."""
     resized: float = 0.15
     """The share of crops that show an insect at any size that the network handles, rather than near its own."""
+    shortest: float = _SHORTEST
+    """No insect is resized to less."""
     hue: float = 5.0
     edit: Edit | None = None
-
-
-class Place(NamedTuple):
-    sample: Sample
-    point: Floats
-    zoom: float
 
 
 class Crop(NamedTuple):
     pixels: Pixels
     boxes: Boxes
     source: Source
-    sample: Sample
-    view: View
-    explores: bool
-    """Whether a false alarm here would be news."""
+    zoom: float
 
     @property
     def faint(self) -> NDArray[np.bool_]:
         """The boxes that zooming out has shrunk to specks."""
-        return (self.boxes.lengths < _SHORTEST) & (self.view.zoom < 0.7)
+        return (self.boxes.lengths < _SHORTEST) & (self.zoom < 0.7)
 
 
 class CropSampler:
     def __init__(self, sources: Sequence[Source], plan: RunPlan, memory: float, seed: int) -> None:
         self._sources, self._plan, self._rng = sources, plan, np.random.default_rng(seed)
-        first_level = max(0, math.floor(-math.log2(plan.scale)))
         needs = [pyramid_bytes(source.samples) for source in sources]
         self._pools = {
-            source: PhotoPool(source.samples, memory * need / sum(needs), first_level, self._rng)
+            source: PhotoPool(source.samples, memory * need / sum(needs), plan.scale, self._rng)
             for source, need in zip(sources, needs, strict=True)
         }
-        self._false_alarms: dict[Source, deque[Place]] = {source: deque(maxlen=_REMEMBERED) for source in sources}
+        self._false_alarms: dict[Source, dict[Sample, Boxes]] = {source: {} for source in sources}
+        self._places: dict[Source, list[tuple[Sample, int]]] = {source: [] for source in sources}
         self._shares = np.array([source.share for source in sources]) / sum(source.share for source in sources)
 
     def batch(self, count: int, size: int) -> list[Crop]:
         chosen = self._rng.choice(len(self._sources), count, p=self._shares)
         return [self._crop(self._sources[index], size) for index in chosen]
 
-    def remember_false_alarm(self, crop: Crop, point: Floats) -> None:
-        """Come back to this point of a crop, where the model saw something that is not there."""
-        self._false_alarms[crop.source].append(Place(crop.sample, crop.view.in_photo(point), crop.view.zoom))
+    def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
+        return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
+
+    def remember_false_alarms(self, source: Source, sample: Sample, alarms: Boxes) -> None:
+        """Come back to these places, where the model saw what is not there, rather than to the photo's earlier ones."""
+        known = self._false_alarms[source]
+        known[sample] = alarms
+        self._places[source] = [(photo, index) for photo, boxes in known.items() for index in range(len(boxes))]
 
     def _crop(self, source: Source, size: int) -> Crop:
         rng, pool = self._rng, self._pools[source]
@@ -95,23 +93,26 @@ class CropSampler:
         pixels, boxes = cut_crop(photo, view, size)
         if source.edit:
             boxes = source.edit(pixels, boxes, rng)
-        pixels = vary_camera(pixels, rng, source.hue)
-        return Crop(pixels, boxes, source, photo.sample, view, explores=not revisit and not len(boxes))
+        return Crop(vary_camera(pixels, rng, source.hue), boxes, source, zoom)
 
     def _revisit(self, source: Source) -> tuple[Loaded, Floats, float] | None:
-        places = self._false_alarms[source]
-        if self._rng.random() >= min(0.45, len(places) / 200):
+        places = self._places[source]
+        if self._rng.random() >= _MOST_REVISITS * min(len(places) / _PLENTY_OF_ALARMS, 1):
             return None
-        place = places[self._rng.integers(len(places))]
-        photo = self._pools[source].get(place.sample)
-        return photo and (photo, place.point, place.zoom * self._between(0.85, 1.18))
+        sample, index = places[self._rng.integers(len(places))]
+        photo, alarm = self._pools[source].get(sample), self._false_alarms[source][sample][[index]]
+        # At the zoom of a pyramid level that could have reported it.
+        longest, zoom = self._between(2 * self._plan.min_length, self._plan.max_length), self._plan.scale
+        while alarm.lengths[0] * zoom > longest:
+            zoom /= 2
+        return photo and (photo, alarm.centres[0], zoom * self._between(0.85, 1.18))
 
     def _at_insect(self, sample: Sample, source: Source) -> tuple[Floats, float]:
         box = sample.boxes[[int(self._rng.integers(len(sample.boxes)))]]
         plan, length = self._plan, max(float(box.lengths[0]), 1.0)
         zoom = plan.scale * self._between(0.75, 1.4)
         if self._rng.random() < source.resized:
-            zoom = min(self._between(_SHORTEST, plan.max_length) / length, _MAX_ENLARGEMENT * plan.scale)
+            zoom = min(self._between(source.shortest, plan.max_length) / length, _MAX_ENLARGEMENT * plan.scale)
         elif length * zoom > 0.8 * plan.max_length:
             zoom = self._between(plan.min_length, plan.max_length) / length
         return box.centres[0], zoom

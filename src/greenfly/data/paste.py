@@ -10,7 +10,7 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import area, intersection
 from greenfly.core.sample import Sample
 from greenfly.data.warp import View, random_view, warp_boxes, warp_pixels
-from greenfly.images.pyramid import halve, rescale
+from greenfly.images.pyramid import Pyramid, halve
 from greenfly.images.read import read_photo
 
 _SIDE = 64
@@ -83,7 +83,7 @@ def _patch(pixels: Pixels, box: Boxes) -> tuple[Pixels, Boxes]:
     left, top = np.maximum(box.centres[0] - length, 0).astype(int)
     zoom = _LENGTH / length
     shrink = min(zoom, 1)
-    near = rescale(pixels[top : top + int(2 * length) + 2, left : left + int(2 * length) + 2], shrink)
+    near = Pyramid(pixels[top : top + int(2 * length) + 2, left : left + int(2 * length) + 2]).at(shrink)
     shift = _SIDE / 2 - (box.centres[0] - (left, top)) * zoom
     patch = warp_pixels(near, View(np.eye(2) * zoom / shrink, shift), _SIDE)
     return patch, warp_boxes(box, View(np.eye(2) * zoom, _SIDE / 2 - box.centres[0] * zoom))

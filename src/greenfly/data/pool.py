@@ -1,6 +1,7 @@
 """Decoded photos for training, within a memory budget."""
 
 import itertools
+import math
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -31,13 +32,18 @@ def pyramid_bytes(samples: Sequence[Sample], first_level: int = 0) -> int:
 class PhotoPool:
     """Holds all the photos if they fit `budget` bytes; else a part of them, which turns over as they are drawn."""
 
-    def __init__(self, samples: Sequence[Sample], budget: float, first_level: int, rng: np.random.Generator) -> None:
-        self._budget, self._first_level = budget, first_level
+    def __init__(self, samples: Sequence[Sample], budget: float, scale: float, rng: np.random.Generator) -> None:
+        self._budget = budget
+        self._first_level = max(0, math.floor(-math.log2(scale)))  # Finer levels would never be looked at.
         self._waiting = deque(samples[index] for index in rng.permutation(len(samples)))
         self._held: dict[Sample, Loaded] = {}
         self._credit, self._lock = 0, threading.Lock()
         while self._waiting and (not self._held or self._fits(self._waiting[0])):
             self._admit()
+
+    @property
+    def held(self) -> list[Loaded]:
+        return self._listed
 
     def get(self, sample: Sample) -> Loaded | None:
         return self._held.get(sample)

@@ -23,9 +23,6 @@ class View(NamedTuple):
         (a, b), (c, d) = self.matrix.tolist()
         return math.sqrt(abs(a * d - b * c))
 
-    def in_photo(self, point: Floats) -> Floats:
-        return np.linalg.solve(self.matrix, point - self.shift)
-
 
 def random_view(rng: np.random.Generator, point: Floats, lands_at: Floats, zoom: float) -> View:
     """Any quarter turn and flip, sometimes with a tilt and a stretch. Boxes cannot follow larger tilts."""

@@ -6,6 +6,20 @@ import numpy as np
 from greenfly.core.boxes import Pixels
 
 
+class Pyramid:
+    """Makes each size once, when it is first asked for."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self.height, self.width = pixels.shape[:2]
+        self._levels = {1.0: pixels}
+
+    def at(self, scale: float) -> Pixels:
+        """The photo with every coordinate multiplied by `scale`."""
+        if scale not in self._levels:
+            self._levels[scale] = halve(self.at(2 * scale)) if scale <= 0.5 else _resize(self._levels[1], scale)
+        return self._levels[scale]
+
+
 def halve(pixels: Pixels) -> Pixels:
     """Average each 2 x 2 block. An odd last row or column is dropped, so that coordinates halve exactly."""
     height, width = max(pixels.shape[0] // 2, 1), max(pixels.shape[1] // 2, 1)
@@ -13,11 +27,6 @@ def halve(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def rescale(pixels: Pixels, scale: float) -> Pixels:
-    """Resize so that every coordinate is multiplied by `scale`."""
-    while scale <= 0.5:
-        pixels, scale = halve(pixels), scale * 2
-    if scale == 1 or min(pixels.shape[:2]) * scale < 1:
-        return pixels
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+def _resize(pixels: Pixels, scale: float) -> Pixels:
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=method), np.uint8)

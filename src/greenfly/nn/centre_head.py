@@ -26,9 +26,6 @@ class CentreGrid(nn.Module):
         self.stride, self.split, self.lengths = stride, split, lengths
         self.score = nn.Conv2d(channels, split**2, 1)
         self.details = nn.Conv2d(channels, split**2 * (4 + labels), 1)
-        # Boxes are learned in units of two cells, and start as a square of that half-side.
-        self.unit: Tensor
-        self.register_buffer("unit", torch.tensor([2.0 * stride] * 4 + [1.0] * labels).repeat(split**2), False)
         with torch.no_grad():
             self.score.weight.mul_(0.1)
             self.details.weight.mul_(0.1)
@@ -39,8 +36,22 @@ class CentreGrid(nn.Module):
     def forward(self, features: Tensor) -> list[Tensor]:
         logits = self.score(features)
         weight, bias = self.details.weight, self.details.get_parameter("bias")
-        details = nn.functional.conv2d(features, weight * self.unit.view(-1, 1, 1, 1), bias * self.unit)
+        # Boxes are learned in units of two cells, and start as a square of that half-side.
+        labels = self.details.out_channels // self.split**2 - 4
+        unit = bias.new_tensor(([2.0 * self.stride] * 4 + [1.0] * labels) * self.split**2)
+        details = nn.functional.conv2d(features, weight * unit.view(-1, 1, 1, 1), bias * unit)
         return [pixel_shuffle(logits, self.split) if self.split > 1 else logits, details.permute(0, 2, 3, 1)]
+
+    @torch.no_grad()
+    def relabel(self, origins: Sequence[int | None]) -> None:
+        old, cells = self.details, self.split**2
+        self.details = nn.Conv2d(old.in_channels, cells * (4 + len(origins)), 1)
+        for name, before in old.named_parameters():
+            after = self.details.get_parameter(name).zero_().view(cells, 4 + len(origins), -1)
+            rows = before.reshape(cells, -1, after.shape[2])
+            after[:, :4] = rows[:, :4]
+            for label, origin in enumerate(origins):
+                after[:, 4 + label] = rows[:, 4:].mean(1) if origin is None else rows[:, 4 + origin]
 
     def summed_loss(self, logits: Tensor, packed: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """The centre, box and label losses, and the number of boxes that each was summed over."""
@@ -91,5 +102,14 @@ class CentreHead(Head):
         centre, box, label = torch.stack([terms / boxes.clamp(min=len(raw[0]) / 2) for terms, boxes in sums]).mean(0)
         return {"centre": centre, "box": 1.5 * box, "label": 0.5 * label}
 
+    def relabel(self, origins: Sequence[int | None]) -> None:
+        self.fine.relabel(origins)
+        self.coarse.relabel(origins)
+
     def decode(self, raw: list[Tensor]) -> list[Tensor]:
-        return [raw[0].sigmoid(), raw[1], raw[2].sigmoid(), raw[3]]
+        return [_chance(raw[0]), raw[1], _chance(raw[2]), raw[3]]
+
+
+def _chance(logits: Tensor) -> Tensor:
+    """Focal loss leaves scores huddled in the middle. Spread out again, they are near the chance of being right."""
+    return (2 * logits + 0.6).sigmoid()

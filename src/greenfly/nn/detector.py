@@ -1,6 +1,7 @@
 """A detector is backbone x neck x head, and its head owns assignment, loss and decoding."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -29,6 +30,10 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         """Named, weighted loss terms for what `forward` gave."""
+
+    @abstractmethod
+    def relabel(self, origins: Sequence[int | None]) -> None:
+        """Take on new labels. Each keeps the weights of the old label with that index, or with None starts afresh."""
 
     @abstractmethod
     def decode(self, raw: list[Tensor]) -> list[Tensor]:

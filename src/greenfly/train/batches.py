@@ -1,19 +1,18 @@
-"""Between crops and tensors."""
+"""Crops as tensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.boxes import Boxes
 from greenfly.data.crops import Crop
 from greenfly.nn.detector import Targets
 
 # Where a label was not looked for, an unmarked insect is possible but rare. Ignoring such ground outright would
 # leave the model free to see that label all over it.
 _TRUST_UNSOUGHT = 0.3
-_ALARMING_SCORE = 0.18
 
 
 def to_tensors(crops: Sequence[Crop], labels: Sequence[str], device: torch.device) -> tuple[Tensor, Targets]:
@@ -27,15 +26,3 @@ def to_tensors(crops: Sequence[Crop], labels: Sequence[str], device: torch.devic
         trust=torch.tensor(trust, device=device),
     )
     return torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(device), targets
-
-
-def false_alarms(
-    crops: Sequence[Crop], outputs: Sequence[Tensor], strides: Sequence[int]
-) -> Iterator[tuple[Crop, Floats]]:
-    """The highest-scoring point of each grid, in the bare crops where that is high."""
-    for scores, stride in zip(outputs[::2], strides, strict=True):
-        highest, cells = scores.flatten(1).max(1)
-        for crop, score, cell in zip(crops, highest.tolist(), cells.tolist(), strict=True):
-            if crop.explores and score >= _ALARMING_SCORE:
-                row, column = divmod(cell, scores.shape[3])
-                yield crop, (np.array([column, row]) + 0.5) * stride

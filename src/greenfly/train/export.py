@@ -1,4 +1,4 @@
-"""From a trained detector to a graph for counting, and weights to go on from."""
+"""From a trained detector to a graph for counting."""
 
 import contextlib
 import copy
@@ -8,12 +8,10 @@ from collections.abc import Sequence
 
 import nncf
 import onnx
-import safetensors.torch
 import torch
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
 
-from greenfly.core.boxes import Floats, Pixels
-from greenfly.counting.find import Network
+from greenfly.core.boxes import Pixels
 from greenfly.nn.detector import Detector
 
 _INPUT = "pixels"
@@ -53,18 +51,3 @@ def quantised_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
             advanced_parameters=settings,
         )
     return bytes(graph.SerializeToString())
-
-
-def float_weights(detector: Detector) -> bytes:
-    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in detector.state_dict().items()})
-
-
-def as_network(detector: Detector) -> Network:
-    """The detector itself in the place of a graph, for counting before it is exported."""
-    device = next(detector.parameters()).device
-
-    @torch.inference_mode()
-    def run(tile: Pixels) -> list[Floats]:
-        return [output.cpu().numpy() for output in detector(torch.tensor(tile[None], device=device))]
-
-    return run

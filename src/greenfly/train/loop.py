@@ -9,10 +9,8 @@ import torch
 
 from greenfly.data.crops import CropSampler
 from greenfly.train.allocator import keep_freed_memory
-from greenfly.train.batches import false_alarms, to_tensors
+from greenfly.train.batches import to_tensors
 from greenfly.train.learner import Learner, Lesson
-
-_TRUST_ALARMS_FROM = 0.05  # Before this share of the run, nearly everything alarms the model.
 
 
 def learn(learner: Learner, sampler: CropSampler, labels: Sequence[str], schedule: Iterable[float]) -> Iterator[float]:
@@ -25,15 +23,10 @@ def learn(learner: Learner, sampler: CropSampler, labels: Sequence[str], schedul
 
     def study(progress: float) -> Lesson:
         count, size = learner.recipe.batch_at(progress)
-        crops = sampler.batch(count // parts, size)
-        lesson = learner.study(*to_tensors(crops, labels, learner.device))
-        if progress >= _TRUST_ALARMS_FROM:
-            for crop, point in false_alarms(crops, lesson.outputs, learner.detector.head.plan.strides):
-                sampler.remember_false_alarm(crop, point)
-        return lesson
+        return learner.study(*to_tensors(sampler.batch(count // parts, size), labels, learner.device))
 
     keep_freed_memory()
-    with _cores_shared_by(parts), ThreadPoolExecutor(parts) as executor:
+    with _cores_shared_by(parts), ThreadPoolExecutor(parts, initializer=_skip_denormals) as executor:
         for progress in schedule:
             lessons = list(executor.map(study, [progress] * parts))
             learner.update(lessons, progress)
@@ -50,3 +43,8 @@ def _cores_shared_by(parts: int) -> Iterator[None]:
     finally:
         torch.set_num_threads(torch_threads)
         cv2.setNumThreads(opencv_threads)
+
+
+def _skip_denormals() -> None:
+    """Bare ground gives gradients so small that the processor would take its slow path for them."""
+    torch.set_flush_denormal(True)

@@ -9,6 +9,8 @@ class Recipe:
     """Schedules run on the share of the time budget that is used, since steps differ between machines."""
 
     rate: float = 3e-3
+    backbone_pace: float = 0.5
+    """The backbone's share of the rate: it already knows much."""
     weight_decay: float = 0.05
     warm_up: float = 0.02
     batch: int = 32

@@ -1,0 +1,100 @@
+"""Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
+
+There are two stages. The first sees leaves alone, so its model also serves to measure learning a new insect from
+nothing. The second adds sticky boards. A stage that is done is skipped, and a killed one goes on.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from boards import Paster, Stock, cutouts_of
+from photo_sets import CREDITS, PhotoSet, read_set
+
+from greenfly.core.model_file import read_model
+from greenfly.data.crops import Source
+from greenfly.train.fit import Status
+from greenfly.train.job import Job
+from greenfly.train.recipe import Recipe
+from greenfly.train.run import train
+
+LEAF_STEPS, ALL_STEPS = 3_500, 18_000
+MEMORY = 4e9
+KNOWN_FAILURES = (
+    "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
+    "aphid and insect, not the split between them.",
+    "Aphids that lie on top of each other in dense colonies are undercounted.",
+    "Cast skins, mummies and pale specks of an aphid's size can be counted as aphids.",
+    "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",
+    "On leaves, other insects were hardly labelled, so they are often missed or called aphids.",
+)
+
+
+def leaf_sources(sets: dict[str, PhotoSet], onto_leaves: Paster) -> list[Source]:
+    return [
+        Source(sets["sorghum"].learned.samples, ("aphid",), share=0.27, bare=0.22, resized=0.3),
+        Source(sets["closeups"].learned.samples, ("aphid",), share=0.31, bare=0.3, resized=0.12, shortest=10, hue=18),
+        Source(sets["clean-leaves"].learned.samples, ("aphid",), share=0.13, bare=1, hue=8, edit=onto_leaves),
+    ]
+
+
+def first_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
+    names = ("sorghum", "closeups", "clean-leaves")
+    onto_leaves = Paster([Stock(cutouts_of(sets["closeups"].learned.samples, 12), 1, (16, 56))], chance=0.25)
+    return Job(
+        out=work / "leaves.greenfly",
+        labels=("aphid",),
+        sources=leaf_sources(sets, onto_leaves),
+        validation={f"{name}, validation": sets[name].held_out for name in names},
+        minutes=0,
+        steps=LEAF_STEPS,
+        recipe=Recipe(memory=MEMORY, late_from=0.92),
+        credits=tuple(sets[name].credit for name in names),
+    )
+
+
+def second_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
+    large = cutouts_of(sets["closeups"].learned.samples, 12)
+    small = cutouts_of(sets["sorghum"].learned.samples, 4)
+    others = cutouts_of(sets["traps"].learned.samples, 6)
+    onto_leaves = Paster([Stock(large, 0.8, (16, 56)), Stock(others, 0.2, (14, 50))], chance=0.25)
+    onto_boards = Paster([Stock(large, 0.5, (12, 56)), Stock(small, 0.15, (7, 26)), Stock(others, 0.35, (9, 50))], 0.3)
+    return Job(
+        out=work / "aphids.greenfly",
+        labels=("aphid", "insect"),
+        sources=[
+            *leaf_sources(sets, onto_leaves),
+            Source(sets["traps"].learned.samples, ("aphid", "insect"), 0.27, bare=0.3, resized=0.2, edit=onto_boards),
+            Source(sets["whiteflies"].learned.samples, ("aphid",), share=0.02, bare=0.5),
+        ],
+        validation={f"{name}, validation": part.held_out for name, part in sets.items() if part.held_out.samples},
+        minutes=0,
+        steps=ALL_STEPS,
+        start=read_model(work / "leaves.greenfly"),
+        recipe=Recipe(memory=MEMORY, late_from=0.9),
+        seed=1,
+        credits=tuple(part.credit for part in sets.values()),
+        known_failures=KNOWN_FAILURES,
+    )
+
+
+def show(status: Status) -> None:
+    if status.steps % 250 == 0:
+        print(time.strftime("%H:%M:%S"), status, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds sorghum/train, closeups/train and the others")
+    parser.add_argument("work", type=Path, help="a folder for checkpoints and models")
+    arguments = parser.parse_args()
+    sets = {name: read_set(arguments.data, name) for name in CREDITS}
+    for stage in (first_stage, second_stage):
+        job = stage(sets, arguments.work)
+        if not job.out.exists():
+            model = train(job, time.monotonic(), show).model
+            print(job.out, model.thresholds, model.card.scores, flush=True)
+
+
+if __name__ == "__main__":
+    main()

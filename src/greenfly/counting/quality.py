@@ -1,0 +1,78 @@
+"""Whether a photo is good enough to count, so that a bad one never passes as a clean leaf.
+
+The limits lie where accuracy falls: see benchmarks/quality_limits.py.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.result import Quality
+from greenfly.images.pyramid import Pyramid
+
+DARKEST = 40
+MOST_BURNT = 0.5
+MOST_BLUR = 1.5
+SHORTEST = 5.5
+
+_WORKING_SIDE = 1024
+_SMALLEST_SIDE = 16
+_BLUR_PER_LENGTH = 0.1  # An insect ten times as long as the blur is still plain to see.
+_FEWEST_TO_JUDGE_DISTANCE = 5
+_PROBE_BLUR = 2.0
+
+
+class Measures(NamedTuple):
+    brightness: float
+    """What the brightest fiftieth of the photo reaches, from 0 to 255. A black backdrop does not lower it."""
+    burnt: float
+    """The share of the photo, white paper apart, whose green is at the sensor's limit."""
+    blur: float
+    """The width of the sharpest edges, as a Gaussian's deviation, in pixels at the working size."""
+    scale: float
+    """The working size against the photo's. Large photos are judged reduced, as their insects are large too."""
+
+
+def judge_quality(photo: Pyramid, counted: Boxes) -> Quality:
+    if min(photo.width, photo.height) < _SMALLEST_SIDE:
+        return "too small"
+    measures = measure(photo)
+    length = float(np.median(counted.lengths)) if len(counted) else 0.0
+    if measures.brightness < DARKEST:
+        return "too dark"
+    if measures.burnt > MOST_BURNT:
+        return "overexposed"
+    if measures.blur > max(MOST_BLUR, _BLUR_PER_LENGTH * length * measures.scale):
+        return "blurred"
+    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length < SHORTEST:
+        return "too far"
+    return "ok"
+
+
+def measure(photo: Pyramid) -> Measures:
+    scale = 0.5 ** max(math.ceil(math.log2(max(photo.width, photo.height) / _WORKING_SIDE)), 0)
+    pixels = photo.at(scale)
+    red, green, blue = pixels[::6, ::6].reshape(-1, 3).T
+    brightness = np.quantile(np.maximum(np.maximum(red, green), blue), 0.98)
+    coloured = green[np.minimum(red, blue) < 240]
+    burnt = np.mean(coloured >= 250) if len(coloured) else 1.0
+    return Measures(float(brightness), float(burnt), _blur(pixels), scale)
+
+
+def _blur(pixels: Pixels) -> float:
+    """Blurring a sharp edge flattens it much, and a soft one little. A shaken photo is soft in one direction only."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    probe = cv2.GaussianBlur(grey, (9, 9), _PROBE_BLUR)
+    flattening = min(
+        _steepest(np.diff(grey, axis=axis)) / max(_steepest(np.diff(probe, axis=axis)), 0.5) for axis in (0, 1)
+    )
+    return _PROBE_BLUR / math.sqrt(max(flattening**2 - 1, 1e-4))
+
+
+def _steepest(slopes: Floats) -> float:
+    """A few edges are enough: in a close-up, most of a good photo is out of focus."""
+    rows = np.sort(np.abs(slopes).max(axis=1, initial=0))
+    return float(rows[-(len(rows) // 20 + 1) :].mean()) if len(rows) else 0.0

@@ -1,0 +1,79 @@
+"""Choosing count thresholds and ranges, on photos that the model did not learn from."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.ranges import ALL, COVERAGE, spread
+from greenfly.core.sample import Dataset
+
+FEWEST_PHOTOS = round(COVERAGE / (1 - COVERAGE))
+"""With fewer, even the worst error seen is beaten more than one time in ten."""
+
+_THRESHOLDS = np.arange(10, 91) / 100
+_DEFAULT = int(np.searchsorted(_THRESHOLDS, 0.4))
+_SMOOTHING = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.02) ** 2)
+_SMOOTHING /= _SMOOTHING.sum(axis=0)
+_FEWEST_PER_PHOTO = 5  # A set's errors weigh against its true count, or this many a photo if it is nearly clean.
+
+
+class Calibration(NamedTuple):
+    thresholds: dict[str, float]
+    widths: dict[str, float] | None
+    note: str
+    """What the ranges rest on, or why there are none."""
+
+
+def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxes]]]) -> Calibration:
+    """For each label, the threshold of least count error, each set weighing the same, and a conformal range.
+
+    A photo's error is taken at the threshold that the other photos would choose, so choosing does not flatter it.
+    """
+    truth = [sample.boxes for dataset, _ in sets for sample in dataset.samples]
+    found = [finds for _, photos in sets for finds in photos]
+    owner = np.repeat(np.arange(len(sets)), [len(dataset.samples) for dataset, _ in sets])
+    thresholds, judged = {}, {}
+    all_counted, all_true = np.zeros(len(truth)), np.zeros(len(truth))
+    for label in labels:
+        sought = np.array([label in dataset.labels for dataset, _ in sets])[owner]
+        true = np.array([np.count_nonzero(boxes.labels == label) for boxes in truth])
+        counts = np.array([_counts_by_threshold(finds.scores[finds.labels == label]) for finds in found])
+        size = np.maximum(np.bincount(owner, true), _FEWEST_PER_PHOTO * np.bincount(owner))
+        errors = (np.abs(counts - true[:, None]) * (sought / size[owner])[:, None]) @ _SMOOTHING
+        if not true[sought].any():
+            errors[:] = 0  # With nothing to find, the highest threshold would always win.
+        thresholds[label] = float(_THRESHOLDS[_least(errors.sum(axis=0))])
+        counted = counts[np.arange(len(counts)), _least(errors.sum(axis=0) - errors)]
+        judged[label] = (counted[sought], true[sought])
+        all_counted, all_true = all_counted + counted, all_true + true
+    judged[ALL] = (all_counted, all_true)
+
+    photos = min(len(true) for _, true in judged.values())
+    if photos < FEWEST_PHOTOS:
+        note = f"None: a range needs {FEWEST_PHOTOS} validation photos, and there were {photos}. Label more photos."
+        return Calibration(thresholds, None, note)
+    note = (
+        f"Calibrated on {len(truth)} validation photos, to hold the true count nine times in ten on photos like them."
+    )
+    return Calibration(thresholds, {key: _width(*pair) for key, pair in judged.items()}, note)
+
+
+def _counts_by_threshold(scores: Floats) -> Floats:
+    return (len(scores) - np.searchsorted(np.sort(scores), _THRESHOLDS)).astype(float)
+
+
+def _least(errors: Floats) -> int:
+    """The best threshold along the last axis; among equals, the nearest to the default."""
+    best: int = np.argmin(errors + 1e-6 * np.abs(np.arange(len(_THRESHOLDS)) - _DEFAULT), axis=-1)  # type: ignore[assignment]
+    return best
+
+
+def _width(counted: Floats, true: Floats) -> float:
+    errors = np.abs(counted - true) / [spread(count) for count in counted]
+    # Clean photos counted as clean are easy, and would make the range too narrow for the others.
+    telling = errors[counted + true > 0]
+    errors = np.sort(telling if len(telling) >= FEWEST_PHOTOS else errors)
+    return float(errors[math.ceil(COVERAGE * (len(errors) + 1) - 1e-9) - 1])

@@ -1,0 +1,55 @@
+"""From a trained detector to a model: export, score, calibrate, and write the card."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from greenfly.core.boxes import Boxes, Pixels
+from greenfly.core.card import ModelCard
+from greenfly.core.model_file import Model
+from greenfly.core.sample import Sample
+from greenfly.counting.counter import Counter
+from greenfly.counting.stream import stream
+from greenfly.evaluate.calibrate import calibrate
+from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate
+from greenfly.images.read import read_photo
+from greenfly.nn.detector import Detector
+from greenfly.train.export import quantised_graph
+from greenfly.train.job import Job
+from greenfly.train.weights import float_weights
+
+
+class Trained(NamedTuple):
+    model: Model
+    evaluations: dict[str, Evaluation]
+    """On each of the job's validation sets."""
+
+
+def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
+    """Every figure comes from the quantised graph, through the same path that counts."""
+    start = job.start
+    card = ModelCard(
+        architecture=job.architecture,
+        parameters=sum(weight.numel() for weight in detector.parameters()),
+        labels=job.labels,
+        started_from=f"model {start.id}, itself from {start.card.started_from}" if start else "ImageNet weights (timm)",
+        steps=steps,
+        run=job.fingerprint,
+        # What the starting model learned from lives on in this one, and so do its terms.
+        data=tuple({credit.name: credit for credit in (*(start.card.data if start else ()), *job.credits)}.values()),
+        known_failures=job.known_failures,
+    )
+    graph = quantised_graph(detector, examples)
+    model = Model(card, detector.head.plan, dict.fromkeys(job.labels, 1.0), None, graph, float_weights(detector))
+    counter = Counter(model)
+    found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
+    thresholds, widths, note = calibrate(job.labels, [(job.validation[name], found[name]) for name in found])
+    evaluations = {
+        name: evaluate(part.samples, part.labels, found[name], thresholds) for name, part in job.validation.items()
+    }
+    card = replace(card, scores={name: judged.headline() for name, judged in evaluations.items()}, ranges=note)
+    return Trained(replace(model, card=card, thresholds=thresholds, range_widths=widths), evaluations)
+
+
+def finds_on(counter: Counter, samples: Sequence[Sample]) -> list[Boxes]:
+    return list(stream(lambda sample: counter.find(read_photo(sample.photo).pixels, SCORE_FLOOR), samples))

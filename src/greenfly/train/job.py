@@ -1,0 +1,46 @@
+"""What a training run is asked to do."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from greenfly.core.card import Credit
+from greenfly.core.model_file import Model
+from greenfly.core.sample import Dataset
+from greenfly.data.crops import Source
+from greenfly.train.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    out: Path
+    labels: tuple[str, ...]
+    sources: Sequence[Source]
+    validation: dict[str, Dataset]
+    """Photos that are not learned from, by the name that the card gives them."""
+    minutes: float
+    steps: int | None = None
+    """If given, this many steps take the place of the minutes."""
+    architecture: str = "greenfly"
+    start: Model | None = None
+    """Else the backbone starts from ImageNet."""
+    scale: float = 1.0
+    recipe: Recipe = field(default_factory=Recipe)
+    seed: int = 0
+    credits: tuple[Credit, ...] = ()
+    known_failures: tuple[str, ...] = ()
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for jobs that are one run, of which either may go on from the other's checkpoint."""
+        settings = (self.labels, self.minutes, self.steps, self.architecture, self.scale, self.recipe, self.seed)
+        digest = hashlib.sha256(repr((settings, self.start and self.start.id)).encode())
+        for part in (*self.sources, *self.validation.values()):
+            for sample in part.samples:
+                digest.update(
+                    repr((sample.photo.name, sample.photo.stat().st_size, sample.boxes.labels.tolist())).encode()
+                )
+                digest.update(sample.boxes.corners.tobytes())
+            digest.update(b"|")
+        return digest.hexdigest()[:16]

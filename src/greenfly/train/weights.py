@@ -1,0 +1,31 @@
+"""Between a detector and the weights in a model file."""
+
+from dataclasses import replace
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from greenfly.core.model_file import damaged_model
+from greenfly.nn.architectures import build_detector
+from greenfly.nn.detector import Detector
+from greenfly.train.job import Job
+
+
+def float_weights(detector: Detector) -> bytes:
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in detector.state_dict().items()})
+
+
+def starting_detector(job: Job) -> Detector:
+    """The job's starting model under the job's labels, which keep what it knew of any of the same name."""
+    if job.start is None:
+        detector = build_detector(job.architecture, len(job.labels), pretrained=True)
+    else:
+        known = job.start.card.labels
+        detector = build_detector(job.architecture, len(known), pretrained=False)
+        try:
+            detector.load_state_dict(safetensors.torch.load(job.start.weights))
+        except (SafetensorError, RuntimeError) as error:
+            raise damaged_model(job.start.path, f"its weights do not fit {job.architecture}") from error
+        detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
+    detector.head.plan = replace(detector.head.plan, scale=job.scale)
+    return detector
