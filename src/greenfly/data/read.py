@@ -53,7 +53,8 @@ def read_dataset(
     faults += _unlabelled(photos, layout, labelled.keys() | held_out)
     facts = read_metadata(layout, index, metadata, faults)
     sidecars = Sidecars(layout.settings)
-    samples, labels = [], set()
+    samples: list[Sample] = []
+    labels: set[str] = set()
     for photo in sorted(labelled.keys() - held_out):
         raws = labelled[photo]
         known = {**facts.get(photo, {}), FOLDER: "/".join(folders_below(layout.root, photo)) or "."}
@@ -101,7 +102,7 @@ def _match(
 
 def _unlabelled(photos: Iterable[Path], layout: Layout, accounted_for: set[Path]) -> list[Fault]:
     return [
-        Fault(photo, "unlabelled", "it has no labels, and is left out. If it is clean, give it an empty label file.")
+        Fault(photo, "unlabelled", "it has no labels, and is left out. If it is clean, give it an empty .txt file.")
         for photo in photos
         if photo not in accounted_for and is_within(photo, layout.wanted)
     ]

@@ -39,10 +39,10 @@ def read_coco(file: Path, coco: dict[str, Any]) -> list[RawLabels]:
 
 
 def _add_annotation(raw: RawLabels, name: str, entry: dict[str, Any]) -> None:
-    # CVAT sets `iscrowd` on any single object that was drawn as a mask, so such a box cannot be dropped.
+    # Dropping such a box would teach that its insects are background.
     if entry.get("iscrowd") in (1, "1"):
         raw.report("crowd", f"one {name} is marked as a crowd, and counts as one.")
-    if "score" in entry:
+    if 0 < number(entry.get("score") or 0) < 1:  # some tools give drawn boxes a score of 0 or 1
         raw.predicted = True
     if entry.get("bbox"):
         x, y, width, height = map(number, entry["bbox"])

@@ -9,6 +9,9 @@ from xml.etree import ElementTree
 
 import yaml
 from defusedxml import ElementTree as GuardedTree
+from defusedxml import EntitiesForbidden
+
+from greenfly.core.files import plain_text
 
 MAX_FILE_BYTES = 2**30
 MAX_YAML_BYTES = 2**20
@@ -32,6 +35,10 @@ def cause_of(error: Exception) -> str:
             return "it is not UTF-8 text; save it as UTF-8"
         case RecursionError():
             return "it is nested too deeply"
+        case json.JSONDecodeError() | ElementTree.ParseError():
+            return f"it is damaged or cut short: {error}"
+        case EntitiesForbidden():
+            return "it declares XML entities, which are never expanded"
         case KeyError():
             return f"it lacks {error}"
         case OSError(strerror=str(reason)):
@@ -90,4 +97,4 @@ def label_name(value: object) -> str:
     """`Aphid` and `aphid ` are one class."""
     if not isinstance(value, str | int) or not (name := " ".join(str(value).split())):
         raise ValueError("a label has no name")
-    return unicodedata.normalize("NFC", name.lower())
+    return plain_text(unicodedata.normalize("NFC", name.lower()))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -22,7 +23,7 @@ class Table:
 
 def read_table(file: Path, is_header: Callable[[Collection[str]], bool]) -> Table | None:
     """The table under the first row that `is_header`, or None without such a row."""
-    text = read_text(file)
+    text = unicodedata.normalize("NFC", read_text(file))  # or one board's name could count as two
     try:
         for delimiter in ",;\t|":
             reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)

@@ -62,4 +62,5 @@ def encode_description(folders: Iterable[Path], labels: Sequence[str]) -> bytes:
     for folder in folders:
         split = next((split for name, split in _SPLITS.items() if name in map(str.lower, folder.parts)), "train")
         splits.setdefault(split, []).append(folder.as_posix())
-    return yaml.safe_dump({**splits, "names": dict(enumerate(labels))}, sort_keys=False, allow_unicode=True).encode()
+    text: str = yaml.safe_dump({**splits, "names": dict(enumerate(labels))}, sort_keys=False, allow_unicode=True)
+    return text.encode()
