@@ -1,0 +1,213 @@
+"""Each reader against files laid out as its tool writes them."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from greenfly.core.errors import GreenflyError
+from greenfly.data.read import read_dataset
+
+BOX = ("aphid", 20, 10, 60, 40)
+LABELIMG = """<annotation>
+\t<folder>leaves</folder>
+\t<filename>leaf.jpg</filename>
+\t<path>C:\\Users\\me\\leaves\\leaf.jpg</path>
+\t<source><database>Unknown</database></source>
+\t<size><width>200</width><height>100</height><depth>3</depth></size>
+\t<segmented>0</segmented>
+\t<object>
+\t\t<name>aphid</name><pose>Unspecified</pose><truncated>0</truncated><difficult>0</difficult>
+\t\t<bndbox><xmin>20</xmin><ymin>10</ymin><xmax>60</xmax><ymax>40</ymax></bndbox>
+\t</object>
+</annotation>"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Put files beside a 200 x 100 leaf.jpg, and give its boxes."""
+    Image.new("RGB", (200, 100)).save(tmp_path / "leaf.jpg")
+
+    def run(files, **options):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            if isinstance(content, Image.Image):
+                content.save(tmp_path / name)
+            else:
+                (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        run.dataset = read_dataset(tmp_path, **options)
+        (sample,) = run.dataset.samples
+        run.faults = [fault.kind for fault in run.dataset.faults]
+        found = zip(sample.boxes.labels.tolist(), sample.boxes.corners.round(3).tolist(), strict=True)
+        return [(label, *corners) for label, corners in found]
+
+    return run
+
+
+def coco(*annotations, categories=({"id": 0, "name": "aphid"},)):
+    images = [{"id": 0, "file_name": "leaf.jpg", "width": 200, "height": 100}]
+    entries = [{"image_id": 0, "category_id": 0, **entry} for entry in annotations]
+    return {"_annotations.coco.json": json.dumps({"images": images, "annotations": entries, "categories": categories})}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_voc(read, encoding):
+    assert read({"leaf.xml": LABELIMG.encode(encoding)}) == [BOX]
+    assert read.faults == []
+
+
+def test_careless_voc(read):
+    second = "<object><name>Aphid </name><bndbox><xmin>9.5</xmin><ymin>1</ymin><xmax>2</xmax><ymax>3</ymax></bndbox>"
+    text = LABELIMG.replace(">200<", ">0<").replace(">leaf.jpg<", ">filename<")
+    text = text.replace("</annotation>", f"{second}</object></annotation>")
+    assert read({"leaf.xml": text}) == [BOX, ("aphid", 2, 1, 9.5, 3)]
+    assert read.dataset.labels == ("aphid",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_entities_are_never_expanded(read, encoding):
+    text = '<!DOCTYPE annotation [<!ENTITY a "aphid">]>' + LABELIMG.replace(">aphid<", ">&a;<")
+    with pytest.raises(GreenflyError, match="never expanded"):
+        read({"leaf.xml": text.encode(encoding)})
+
+
+def test_coco_merges_categories_of_one_name_and_drops_the_parent(read):
+    categories = [
+        {"id": 7, "name": "pests", "supercategory": "none"},
+        {"id": 0, "name": "aphid", "supercategory": "pests"},
+        {"id": 1, "name": "Aphid", "supercategory": "pests"},
+    ]
+    polygon = {"category_id": 1, "bbox": [], "segmentation": [[1, 2, 9, 3, 5, 8]]}
+    assert read(coco({"bbox": [20, 10, 40, 30]}, polygon, categories=categories)) == [BOX, ("aphid", 1, 2, 9, 8)]
+    assert read.dataset.labels == ("aphid",)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["1 0.2 0.25 0.2 0.3", "1 0.1 0.2 0.2 0.1 0.3 0.3 0.2 0.4", "1 0.1 0.1 0.3 0.2 0.2 0.4"],
+    ids=["box", "oriented", "polygon"],
+)
+@pytest.mark.parametrize(
+    "names",
+    [{"classes.txt": "no\r\nAphid\r\n"}, {"data.yaml": "names: [no, aphid]"}, {"a.yml": "names: {1: aphid, 0: no}"}],
+)
+def test_yolo(read, line, names):
+    assert read({"labels/leaf.txt": line, "notes.txt": "Day 1", **names}) == [BOX]
+    assert (read.dataset.labels, read.faults) == (("aphid", "no"), [])
+
+
+def test_yolo_without_names_says_what_it_assumes(read):
+    assert read({"leaf.txt": "0 0.2 0.25 0.2 0.3\n2 0.2 0.25 0.2 0.3"}) == [BOX, ("class 2", *BOX[1:])]
+    assert read.faults == ["unnamed"]
+
+
+def test_yolo_keypoints_are_not_vertices(read):
+    assert read({"leaf.txt": "0 .2 .25 .2 .3 .9 .9", "data.yaml": "names: [aphid]\nkpt_shape: [1, 2]"}) == [BOX]
+
+
+def test_yaml_runs_nothing(read, tmp_path):
+    text = f"names: [aphid]\ndownload: !!python/object/apply:os.mkdir ['{tmp_path / 'made'}']"
+    assert read({"leaf.txt": "", "data.yaml": text}) == []
+    assert not (tmp_path / "made").exists()
+
+
+def test_labelme(read):
+    shapes = [
+        ("rectangle", [[60, 40], [20, 10]], None),
+        ("circle", [[50, 50], [53, 54]], None),
+        ("point", [[100, 50]], None),
+        ("mask", [[3, 4], [5, 6]], None),
+        ("line", [[0, 0], [9, 9]], None),
+        ("polygon", [[1, 1], [2, 1], [2, 2]], 1),
+        ("polygon", [[7, 7], [8, 7], [8, 9]], 1),
+    ]
+    entries = [{"label": "aphid", "shape_type": kind, "points": xy, "group_id": group} for kind, xy, group in shapes]
+    content = {"shapes": entries, "imagePath": "..\\leaf.jpg", "imageWidth": 200, "imageHeight": 100}
+    corners = [box[1:] for box in read({"json/renamed.json": json.dumps(content)}, body_size=8)]
+    assert corners == [BOX[1:], (45, 45, 55, 55), (3, 4, 6, 7), (1, 1, 8, 9), (96, 46, 104, 54)]
+    assert read.faults == ["not a box"]
+
+
+def test_cvat(read):
+    text = """<annotations><version>1.1</version>
+      <meta><task><labels><label><name>mummy</name></label></labels></task></meta>
+      <image id="0" name="leaf.jpg" width="200" height="100">
+        <box label="aphid" occluded="0" xtl="25.00" ytl="5.00" xbr="55.00" ybr="45.00" rotation="90.00"/>
+        <ellipse label="aphid" cx="50" cy="50" rx="10" ry="4" rotation="90"/>
+        <polygon label="aphid" points="1.0,2.0;9.0,3.0;5.0,8.0"/>
+        <mask label="aphid" rle="0, 6" left="3" top="4" width="2" height="3"/>
+        <points label="aphid" points="100,50;199,50"/>
+        <tag label="blurred"/>
+      </image></annotations>"""
+    corners = [box[1:] for box in read({"annotations.xml": text}, body_size=8)]
+    assert corners == [BOX[1:], (46, 40, 54, 60), (1, 2, 9, 8), (3, 4, 5, 7), (96, 46, 104, 54), (195, 46, 200, 54)]
+    assert (read.dataset.labels, read.faults) == (("aphid", "mummy"), [])
+
+
+@pytest.mark.parametrize("name", ["masks/leaf.png", "leaf_mask.png"])
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+def test_binary_masks(read, name, mode):
+    values = np.zeros((100, 200), np.uint8)
+    values[10:40, 20:60] = 255
+    assert read({name: Image.fromarray(values).convert(mode)}) == [BOX]
+
+
+@pytest.mark.parametrize("names", ["aphid\nmummy", "_background_\naphid\nmummy"])
+def test_index_masks_in_a_folder_of_any_name(read, names):
+    values = np.zeros((100, 200), np.uint8)
+    values[9:41, 19:61], values[10:40, 20:60], values[70:75, 5:9] = 255, 1, 2
+    mask = Image.fromarray(values).convert("P")
+    assert read({"truth/leaf.png": mask, "classes.txt": names}) == [BOX, ("mummy", 5, 70, 9, 75)]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"leaf.csv": " ,Area,Mean,X,Y\n1,0,90,40.5,25\n"},
+        {"leaf.csv": "Day 1\n\nX;Y\n;\n40,5;25\n"},
+        {"Results.csv": " ,Label,X,Y,Counter,Count\n1,leaf.jpg:0001-0025,40.5,25,0,1\n"},
+        {"leaf.tsv": "Type\tSlice\tX\tY\tValue\n1\t1\t40.5\t25\t90\n"},
+        {
+            "points.csv": "survey id,image,class,x,y\n,leaf.jpg,Aphid,40.5,25.0",
+            "counts.csv": "survey id,image,Aphid,x,y\n,leaf.jpg,1,4.2,51.9\n",
+        },
+    ],
+)
+def test_points(read, files):
+    assert read(files, body_size=10) == [("aphid", 35.5, 20, 45.5, 30)]
+    with pytest.raises(GreenflyError, match="--body-size"):
+        read(files)
+
+
+def test_faulty_boxes_are_mended_and_reported(read):
+    good = [f"0 {0.01 + index * 0.004} 0.5 0.01 0.1" for index in range(200)]
+    lines = [*good, "0 0.953 0.5 0.1 0.1", good[0], "0 0.5 0.5 0 0.1"]
+    boxes = read({"leaf.txt": "\n".join(lines), "classes.txt": "aphid"})
+    assert (len(boxes), boxes[-1]) == (201, ("aphid", 180.6, 45, 200, 55))
+    assert read.faults == ["out of bounds", "duplicated", "empty box"]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"leaf.xml": LABELIMG.replace(">200<", ">400<")}, "400x100.*200x100.*resized"),
+        ({"leaf.xml": LABELIMG.replace(">20<", ">nan<")}, "'nan' is not a number"),
+        ({"leaf.xml": LABELIMG[:-20]}, "leaf.xml"),
+        ({"leaf.xml": LABELIMG, "leaf.txt": ""}, "label it differently"),
+        ({"leaf.txt": "0 40 25 40 30"}, "fractions"),
+        ({"leaf.txt": "\n0 0.5 0.5"}, "line 2"),
+        ({"leaf.txt": "1 .5 .5 .1 .1", "classes.txt": "aphid"}, "class 1"),
+        ({"leaf.txt": "0 .5 .5 .1 .1 0.93"}, "--accept-predictions"),
+        ({"leaf.txt": "", "classes.txt": "a\nb", "data.yaml": "names: [b, a]"}, "numbers the classes"),
+        ({"leaf.json": "[" * 100_000}, "nested too deeply"),
+        (coco({"bbox": [0.1, 0.1, 0.2, 0.2]}), "in pixels"),
+        (coco({"bbox": [1, 1, 5, 5], "category_id": 4}), "category 4"),
+        ({"leaf.csv": "X,Y\n0.5,0.2\n1.1,0.9\n2.0,0.4"}, "Set Scale"),
+        ({"masks/leaf.png": Image.linear_gradient("L").resize((200, 100))}, "soft edges"),
+        ({}, "no labels found"),
+    ],
+)
+def test_labels_that_would_mislead_are_refused(read, files, cause):
+    with pytest.raises(GreenflyError, match=cause):
+        read(files, body_size=8)
