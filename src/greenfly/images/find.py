@@ -27,7 +27,7 @@ OUTPUT_MARKER = ".greenfly-overlays"
 """A folder that holds a file of this name holds our own drawings, which must not be counted as photos."""
 
 _SYSTEM_FILES = frozenset({".ds_store", "thumbs.db", "desktop.ini"})
-_SYSTEM_FOLDERS = frozenset(
+SYSTEM_FOLDERS = frozenset(
     {"__macosx", "@eadir", "$recycle.bin", "#recycle", "lost+found", "system volume information"}
 )
 
@@ -59,7 +59,7 @@ def _visit(path: Path, seen: set[str]) -> Iterator[Path]:
 
 
 def _is_wanted(path: Path) -> bool:
-    if path.name.startswith(".") or path.name.lower() in _SYSTEM_FOLDERS:
+    if path.name.startswith(".") or path.name.lower() in SYSTEM_FOLDERS:
         return False
     try:
         if S_ISDIR(path.stat().st_mode):

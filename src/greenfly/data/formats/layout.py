@@ -10,7 +10,7 @@ from pathlib import Path
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Fault
 from greenfly.data.formats.parse import MALFORMED, read_yaml
-from greenfly.images.find import _SYSTEM_FOLDERS, OUTPUT_MARKER, PHOTO_SUFFIXES
+from greenfly.images.find import SYSTEM_FOLDERS, OUTPUT_MARKER, PHOTO_SUFFIXES
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"
@@ -119,7 +119,7 @@ def _walk(top: Path, seen: set[str], faults: list[Fault]) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(sub for sub in folders if not sub.startswith(".") and sub.lower() not in _SYSTEM_FOLDERS)
+        folders[:] = sorted(sub for sub in folders if not sub.startswith(".") and sub.lower() not in SYSTEM_FOLDERS)
         yield from (folder / file for file in sorted(files) if not file.startswith("."))
 
 
