@@ -6,19 +6,25 @@ from typing import Annotated
 
 import typer
 
+from greenfly.cli.check import check
 from greenfly.cli.console import show_error
 from greenfly.cli.convert import convert
 from greenfly.cli.count import count
+from greenfly.cli.evaluate import evaluate
 from greenfly.cli.info import info
+from greenfly.cli.split import split
 from greenfly.core.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(count)
+app.command()(evaluate)
 app.command()(info)
 data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")
 app.add_typer(data, name="data")
+data.command()(check)
 data.command()(convert)
+data.command()(split)
 
 
 def _show_version(wanted: bool) -> None:

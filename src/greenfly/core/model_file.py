@@ -36,7 +36,6 @@ class Model:
     graph: bytes
     weights: bytes
     path: Path | None = None
-    digest: str | None = None
 
     def __post_init__(self) -> None:
         if set(self.thresholds) != set(self.card.labels) or not all(0 < t <= 1 for t in self.thresholds.values()):
@@ -48,7 +47,7 @@ class Model:
     @cached_property
     def id(self) -> str:
         """The start of the SHA-256 of the model's file."""
-        return self.digest or _digest(_pack(self))
+        return _digest(_pack(self))
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -116,7 +115,7 @@ def _unpack(packed: bytes, file: Path) -> Model:
             "data": tuple(Credit(**credit) for credit in card["data"]),
             "known_failures": tuple(card["known_failures"]),
         }
-        return Model(
+        model = Model(
             card=ModelCard(**card),
             plan=RunPlan(**plan | {"strides": tuple(plan["strides"])}),
             thresholds=dict(description["thresholds"]),
@@ -124,5 +123,6 @@ def _unpack(packed: bytes, file: Path) -> Model:
             graph=archive.read(_GRAPH),
             weights=archive.read(_WEIGHTS),
             path=file,
-            digest=_digest(packed),
         )
+    vars(model)["id"] = _digest(packed)  # of the bytes as they were; a changed copy works out its own
+    return model

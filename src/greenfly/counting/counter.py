@@ -11,6 +11,7 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import Model, damaged_model
 from greenfly.core.ranges import count_ranges
 from greenfly.core.result import Result
+from greenfly.counting.decode import fits_plan
 from greenfly.counting.find import find_insects
 from greenfly.counting.quality import judge_quality
 from greenfly.counting.runtime import Runtime
@@ -30,11 +31,13 @@ class Counter:
         self.model = model
         self.labels = model.card.labels
         self.model_id = model.id
+        side = 4 * model.plan.align
         try:
             self._runtime = Runtime(model.graph)
+            outputs = self._runtime(np.zeros((side, side, 3), np.uint8))
         except RuntimeError as error:
             raise damaged_model(model.path, "its graph cannot be read") from error
-        if self._runtime.output_count != 2 * len(model.plan.strides):
+        if not fits_plan(outputs, side, model.plan.strides, len(self.labels)):
             raise damaged_model(model.path, "its graph does not fit its description")
 
     def count(self, photo: PhotoSource | Photo, min_score: float | None = None) -> Result:

@@ -15,6 +15,12 @@ from greenfly.counting.tiles import Tile
 _NEIGHBOURS = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]).T
 
 
+def fits_plan(outputs: Sequence[Floats], side: int, strides: Sequence[int], labels: int) -> bool:
+    """Whether a graph's outputs for a square tile are as described above."""
+    cells = [(side // stride) ** 2 for stride in strides]
+    return [output.size for output in outputs] == [size for count in cells for size in (count, count * (4 + labels))]
+
+
 def decode_grid(scores: Floats, details: Floats, stride: int, tile: Tile, labels: Sequence[str], floor: float) -> Boxes:
     """The peaks of one grid that reach `floor` and lie in the tile's own part, in the coordinates of its picture."""
     heat = scores[0, 0]

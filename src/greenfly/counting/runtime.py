@@ -22,7 +22,6 @@ class Runtime:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
-        self.output_count = len(self._compiled.outputs)
         openvino.Type.u8.to_dtype()  # Every run calls this, and two threads that make the first call at once deadlock.
         self._requests = threading.local()
         self.executor = ThreadPoolExecutor(cores, thread_name_prefix="greenfly-network")

@@ -1,0 +1,124 @@
+"""Running a model over labelled photos, to judge all that `greenfly count` would say of them."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from greenfly.core.errors import GreenflyError
+from greenfly.core.ranges import COVERAGE
+from greenfly.core.result import Result
+from greenfly.core.sample import Dataset, Sample
+from greenfly.counting.counter import Counter
+from greenfly.counting.stream import stream
+from greenfly.data.metadata import column_values
+from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How often a label's range held the true count."""
+
+    held: int
+    photos: int
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Unreadable photos and those of bad quality are missing data: they are listed, and are in no figure."""
+
+    model: str
+    evaluation: Evaluation
+    ms_per_photo: float
+    range_coverage: dict[str, Coverage] | None
+    unscored_labels: tuple[str, ...]
+    bad_quality: dict[str, str]
+    unreadable: list[GreenflyError]
+
+    def to_record(self) -> dict[str, Any]:
+        coverage = self.range_coverage
+        return {
+            "model": self.model,
+            "ms_per_photo": round(self.ms_per_photo, 1),
+            "range_coverage": coverage and {label: asdict(each) for label, each in coverage.items()},
+            "unscored_labels": list(self.unscored_labels),
+            "bad_quality": self.bad_quality,
+            "unreadable": list(map(str, self.unreadable)),
+            **self.evaluation.to_record(),
+        }
+
+    def remarks(self) -> Iterator[str]:
+        """What the tables do not say."""
+        yield f"Model {self.model} took {self.ms_per_photo:,.0f} ms a photo."
+        if self.range_coverage is None:
+            yield "This model gives no range with its counts."
+        for label, each in (self.range_coverage or {}).items():
+            yield (
+                f"The {COVERAGE:.0%} range for {label} held the true count in {each.held:,} of {each.photos:,} photos "
+                f"({each.held / each.photos:.0%})."
+            )
+        if self.unscored_labels:
+            yield f"Not scored, as the model does not know them: {', '.join(self.unscored_labels)}."
+        yield from (f"Left out for its quality: {photo} ({quality})." for photo, quality in self.bad_quality.items())
+        yield from (f"Left out: {error}" for error in self.unreadable)
+
+
+def run_trial(
+    counter: Counter,
+    dataset: Dataset,
+    *,
+    any_label: bool = False,
+    by: Sequence[str] = (),
+    advance: Callable[[], None] = lambda: None,
+) -> Trial:
+    """Count and judge every photo, calling `advance` after each."""
+    # Wrong labels and columns are refused before the long part.
+    labels = scored_labels(dataset.labels, counter.labels, any_label)
+    for column in by:
+        column_values(dataset.samples, column)
+    thresholds = counter.model.thresholds
+    floor = min(SCORE_FLOOR, *thresholds.values())
+
+    def attempt(sample: Sample) -> Result | GreenflyError:
+        try:
+            return counter.count(sample.photo, floor)
+        except GreenflyError as error:
+            return error
+
+    samples, results, unreadable, bad_quality = [], [], [], {}
+    start = time.perf_counter()
+    for sample, result in zip(dataset.samples, stream(attempt, dataset.samples), strict=True):
+        advance()
+        if isinstance(result, GreenflyError):
+            unreadable.append(result)
+        elif result.quality != "ok":
+            bad_quality[str(sample.photo)] = result.quality
+        else:
+            samples.append(sample)
+            results.append(result)
+    seconds = time.perf_counter() - start
+    if not samples:
+        causes = [*map(str, unreadable), *(f"{photo}: {quality}." for photo, quality in bad_quality.items())]
+        raise GreenflyError(f"{dataset.root}: no photo is fit to be counted. {causes[0]}")
+    found = [result.detections for result in results]
+    evaluation = evaluate(samples, dataset.labels, found, thresholds, any_label=any_label, by=by)
+    return Trial(
+        model=counter.model_id,
+        evaluation=evaluation,
+        ms_per_photo=1000 * seconds / (len(samples) + len(bad_quality)),
+        range_coverage=_coverage(evaluation, results),
+        unscored_labels=() if any_label else tuple(label for label in dataset.labels if label not in labels),
+        bad_quality=bad_quality,
+        unreadable=unreadable,
+    )
+
+
+def _coverage(evaluation: Evaluation, results: Sequence[Result]) -> dict[str, Coverage] | None:
+    held = dict.fromkeys(evaluation.labels, 0)
+    for photo, result in zip(evaluation.photos, results, strict=True):
+        if result.range is None:
+            return None
+        for label, true in photo.truth.counts(evaluation.labels).items():
+            low, high = result.range[label]
+            held[label] += low <= true <= high
+    return {label: Coverage(number, len(results)) for label, number in held.items()}
