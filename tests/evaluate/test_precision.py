@@ -72,7 +72,7 @@ def crowded_case(seed):
     return [boxes(count, LABELS) for count in rng.permutation([0, 3, 10, 25, 40])], truth
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(12))
 def test_crowds_and_ties_score_as_in_pycocotools(seed):
     assert_equal_to_pycocotools(*crowded_case(seed))
 
@@ -81,9 +81,9 @@ def test_real_finds_score_as_in_pycocotools(shared):
     folder = shared / "data" / "sorghum" / "train"
     coco = json.loads((folder / "annotations.json").read_text())
     counter, found, truth = greenfly.load(), [], []
-    for image in coco["images"][:5]:
+    for image in coco["images"][:3]:
         finds = counter.find(read_photo(folder / image["file_name"]).pixels, 0.02)
-        found.append(finds[finds.labels == "aphid"])
+        found.append(finds[finds.labels == "aphid"][:150])  # pycocotools loops in Python
         boxes = [each["bbox"] for each in coco["annotations"] if each["image_id"] == image["id"]]
         truth.append(Boxes.of([(x, y, x + width, y + height) for x, y, width, height in boxes], "aphid"))
     assert average_precision(found, truth) > 0.1

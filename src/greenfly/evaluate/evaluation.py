@@ -6,6 +6,7 @@ from typing import Any
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
+from greenfly.core.ranges import ALL
 from greenfly.core.sample import Sample
 from greenfly.counting.counter import above_thresholds
 from greenfly.data.metadata import column_values
@@ -14,7 +15,6 @@ from greenfly.evaluate.scores import JudgedPhoto, Scores, score_photos
 
 SCORE_FLOOR = 0.02
 """Finds down to this score make the precision-recall curve."""
-ANY_LABEL = "all"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def evaluate(
 
     def kept(boxes: Boxes) -> Boxes:
         if any_label:
-            return Boxes.of(boxes.corners, ANY_LABEL, boxes.scores)
+            return Boxes.of(boxes.corners, ALL, boxes.scores)
         return boxes[[index for index, label in enumerate(boxes.labels.tolist()) if label in scored]]
 
     photos = [
@@ -94,7 +94,7 @@ def evaluate(
 def scored_labels(data_labels: Sequence[str], model_labels: Sequence[str], any_label: bool) -> tuple[str, ...]:
     """Photos that are all clean may name no label. Then they speak of every label."""
     if any_label:
-        return (ANY_LABEL,)
+        return (ALL,)
     shared = tuple(label for label in data_labels or model_labels if label in model_labels)
     if not shared:
         raise GreenflyError(

@@ -69,12 +69,13 @@ def _view(pixels: Pixels, window: Floats, outcomes: Sequence[Boxes], extra: str 
     part = reduced(pixels[top:bottom, left:right], _SIDE)
     jpeg = base64.b64encode(encode_jpeg(part, 80)).decode()
     outlines = [_outline(boxes.corners[intersection(boxes.corners, window) > 0]) for boxes in outcomes]
+    rims = f'<path class="rim" d="{"".join(outlines)}"/>'
     paths = (f'<path stroke="{colour}" d="{line}"/>' for colour, line in zip(_COLOURS.values(), outlines, strict=True))
     return (
         f'<svg viewBox="{left} {top} {width} {height}" width="{width}" height="{height}" '
         f'style="flex:{width / height:.4f} 1 0;max-width:{36 * width / height:.1f}rem">'
         f'<image x="{left}" y="{top}" width="{width}" height="{height}" preserveAspectRatio="none" '
-        f'href="data:image/jpeg;base64,{jpeg}"/><g class="boxes">{"".join(paths)}</g>{extra}</svg>'
+        f'href="data:image/jpeg;base64,{jpeg}"/><g class="boxes">{rims}{"".join(paths)}</g>{extra}</svg>'
     )
 
 

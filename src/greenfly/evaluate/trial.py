@@ -1,5 +1,6 @@
 """Running a model over labelled photos, to judge all that `greenfly count` would say of them."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -13,6 +14,8 @@ from greenfly.counting.counter import Counter
 from greenfly.counting.stream import stream
 from greenfly.data.metadata import column_values
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels
+
+_TIMED_PHOTOS = 10
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,6 @@ def run_trial(
             return error
 
     samples, results, unreadable, bad_quality = [], [], [], {}
-    start = time.perf_counter()
     for sample, result in zip(dataset.samples, stream(attempt, dataset.samples), strict=True):
         advance()
         if isinstance(result, GreenflyError):
@@ -96,7 +98,6 @@ def run_trial(
         else:
             samples.append(sample)
             results.append(result)
-    seconds = time.perf_counter() - start
     if not samples:
         causes = [*map(str, unreadable), *(f"{photo}: {quality}." for photo, quality in bad_quality.items())]
         raise GreenflyError(f"{dataset.root}: no photo is fit to be counted. {causes[0]}")
@@ -105,12 +106,20 @@ def run_trial(
     return Trial(
         model=counter.model_id,
         evaluation=evaluation,
-        ms_per_photo=1000 * seconds / (len(samples) + len(bad_quality)),
+        ms_per_photo=_ms_per_photo(counter, samples),
         range_coverage=_coverage(evaluation, results),
         unscored_labels=() if any_label else tuple(label for label in dataset.labels if label not in labels),
         bad_quality=bad_quality,
         unreadable=unreadable,
     )
+
+
+def _ms_per_photo(counter: Counter, samples: Sequence[Sample]) -> float:
+    """A few photos are counted again, since listing weak finds takes time that plain counting does not."""
+    photos = [sample.photo for sample in samples[:: math.ceil(len(samples) / _TIMED_PHOTOS)]]
+    start = time.perf_counter()
+    counted = sum(1 for _ in counter.count_all(photos))
+    return 1000 * (time.perf_counter() - start) / counted
 
 
 def _coverage(evaluation: Evaluation, results: Sequence[Result]) -> dict[str, Coverage] | None:

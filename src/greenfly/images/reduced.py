@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+import cv2
+import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Pixels
 from greenfly.images.decode import turn_upright
-from greenfly.images.pyramid import rescale
 from greenfly.images.read import read_header, read_photo
 
 
@@ -23,4 +24,11 @@ def read_reduced(path: Path, side: int) -> Pixels:
         pixels = turn_upright(stored, header.orientation)
     except ValueError:  # another format, or damage, which the full reader explains
         pixels = read_photo(path).pixels
-    return rescale(pixels, min(side / max(pixels.shape[:2]), 1))
+    return reduced(pixels, side)
+
+
+def reduced(pixels: Pixels, side: int) -> Pixels:
+    height, width = pixels.shape[:2]
+    scale = min(side / max(width, height), 1)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
