@@ -49,7 +49,7 @@ def propose_alignments(prints: Sequence[Fingerprint], centres: Sequence[Floats])
     """Two indices, and the homography that takes places in the first photo to the second. Many are wrong."""
     yield from _alike_when_turned([_pattern(each.thumbnail) for each in prints])
     # On a fixed rig all boards look alike, and only the layout of their insects tells them apart.
-    layouts = (np.histogram2d(*points.T[::-1], _PATTERN_SIDE, [(0, 1), (0, 1)])[0] for points in centres)
+    layouts = (np.histogram2d(each[:, 1], each[:, 0], _PATTERN_SIDE, [(0, 1), (0, 1)])[0] for each in centres)
     yield from _alike_when_turned([_pattern(layout) for layout in layouts])
     for first, second in _sharing_landmarks(prints):
         if (homography := _fit_homography(prints[first], prints[second])) is not None:

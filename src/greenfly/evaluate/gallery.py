@@ -57,7 +57,7 @@ def _close_up(sample: Sample, mistakes: Boxes) -> Floats | None:
         return None
     centres = mistakes.centres
     tried = centres[:: len(centres) // 200 + 1]
-    near = (np.abs(tried[:, None] - centres) <= side / 2).all(axis=2)
+    near = np.abs(tried[:, None] - centres).max(axis=2) <= side / 2
     crowd = centres[near[near.sum(axis=1).argmax()]]
     corner = np.rint((crowd.min(axis=0) + crowd.max(axis=0) - side) / 2).clip(0, size - side)
     return np.concatenate([corner, corner + side])

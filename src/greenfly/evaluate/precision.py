@@ -46,7 +46,9 @@ def resampled_ap(overlaps: Overlaps, hit: Flags, photos: int) -> Iterator[float 
         for _, finds, true in _labels(overlaps)
     ]
     for draws in resamples(photos):
-        yield mean([_weighted_ap(draws[photo], hits, total) for photo, hits, true in labels if (total := draws @ true)])
+        yield mean(
+            [_weighted_ap(draws[photo], hits, total) for photo, hits, true in labels if (total := float(draws @ true))]
+        )
 
 
 def mean(figures: Sequence[float]) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -35,7 +35,7 @@ class Trial:
     ms_per_photo: float
     range_coverage: dict[str, Coverage] | None
     unscored_labels: tuple[str, ...]
-    bad_quality: dict[str, str]
+    bad_quality: Mapping[str, str]
     unreadable: list[GreenflyError]
 
     def to_record(self) -> dict[str, Any]:
