@@ -13,11 +13,13 @@ from greenfly.cli.count import count
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.info import info
 from greenfly.cli.split import split
+from greenfly.cli.train import train
 from greenfly.core.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(count)
+app.command()(train)
 app.command()(evaluate)
 app.command()(info)
 data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")

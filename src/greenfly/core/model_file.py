@@ -35,6 +35,8 @@ class Model:
     """See `core.ranges`."""
     graph: bytes
     weights: bytes
+    learned_from: frozenset[str] = frozenset()
+    """The digests of its training photos, so that they are never used to check or calibrate it or its heirs."""
     path: Path | None = None
 
     def __post_init__(self) -> None:
@@ -90,6 +92,7 @@ def _pack(model: Model) -> bytes:
         "plan": asdict(model.plan),
         "thresholds": model.thresholds,
         "range_widths": model.range_widths,
+        "learned_from": sorted(model.learned_from),
     }
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), _GRAPH: model.graph, _WEIGHTS: model.weights}
     packed = io.BytesIO()
@@ -122,6 +125,7 @@ def _unpack(packed: bytes, file: Path) -> Model:
             range_widths=description["range_widths"] and dict(description["range_widths"]),
             graph=archive.read(_GRAPH),
             weights=archive.read(_WEIGHTS),
+            learned_from=frozenset(description.get("learned_from", ())),
             path=file,
         )
     vars(model)["id"] = _digest(packed)  # of the bytes as they were; a changed copy works out its own

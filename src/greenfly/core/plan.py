@@ -30,7 +30,9 @@ class RunPlan:
     def __post_init__(self) -> None:
         if self.merge != "peaks":
             raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
-        if not (min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0):
+        if not (
+            min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0
+        ):
             raise ValueError("the tile is too small for its margin")
         if not (0 < self.scale <= 4 and self.levels >= 1):
             raise ValueError("the pyramid's scale or depth is out of range")

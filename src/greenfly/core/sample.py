@@ -1,7 +1,9 @@
 """Photos with their true boxes."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from greenfly.core.boxes import Boxes
@@ -16,6 +18,12 @@ class Sample:
     height: int
     boxes: Boxes
     metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells the photo's file from any other, whatever it is called."""
+        with self.photo.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Splitting photos into parts that share no scene."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -19,11 +19,13 @@ def split_samples(
     seed: int = 0,
     stratify: str | None = None,
     group: str | None = None,
+    in_first: Container[Sample] = (),
 ) -> list[list[Sample]]:
     """One part for each ratio, in photos and in boxes, and so for each value of the column `stratify`.
 
     Near-duplicates stay together, as do photos with one value in the column `group`. Where there are too few such
-    groups for all parts, the smallest parts are left without boxes, or empty.
+    groups for all parts, the smallest parts are left without boxes, or empty. Groups that hold a photo of `in_first`
+    go to the first part, and count towards its share.
     """
     if not (0 < sum(ratios) < math.inf and min(ratios) >= 0):
         raise GreenflyError("Ratios are numbers from 0 up, and not all 0. Write them like 8:1:1.")
@@ -38,7 +40,12 @@ def split_samples(
     for load, members in zip(loads, groups, strict=True):
         for index in members:
             load[strata[index]] += (1, len(samples[index].boxes))
-    homes = _deal(loads, np.divide(ratios, sum(ratios)), np.random.default_rng(seed))
+    free = np.array([not any(samples[index] in in_first for index in members) for members in groups])
+    shares = np.divide(ratios, sum(ratios))
+    shares[0] = max(shares[0] - loads[~free, :, 0].sum() / len(samples), 0)
+    homes = np.zeros(len(groups), np.intp)
+    if free.any():
+        homes[free] = _deal(loads[free], shares / shares.sum(), np.random.default_rng(seed))
     parts: list[list[int]] = [[] for _ in ratios]
     for home, members in zip(homes, groups, strict=True):
         parts[home] += members

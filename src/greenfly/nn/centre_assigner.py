@@ -8,9 +8,9 @@ from torch import Tensor
 from greenfly.nn.detector import Targets
 
 _WINDOW = 4  # Cells each way; the widest bell has faded by then.
-_SPREAD = 0.17  # A bell's deviation, against the box's side.
-_MIN_SPREAD = 0.6  # In cells.
-_DESCRIBES_FROM = 0.3
+_SPREAD = 0.15  # A bell's deviation, against the box's side.
+_MIN_SPREAD = 0.5  # In cells.
+_DESCRIBES_FROM = 0.2
 _TOLERANCE = 1.45  # A box this far outside a grid's lengths is neither asked for nor punished.
 
 

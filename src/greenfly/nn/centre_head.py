@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pixel_shuffle
+from torch.nn.functional import conv2d, cross_entropy, pixel_shuffle
 
 from greenfly.core.plan import RunPlan
 from greenfly.nn.centre_assigner import assign_centres
@@ -16,6 +16,8 @@ from greenfly.nn.detector import Head, Targets
 from greenfly.nn.losses import centre_focal_loss, giou_loss
 
 _PRIOR = 0.01
+# Focal loss leaves scores huddled in the middle. Spread out by this much, they are near the chance of being right.
+_GAIN, _OFFSET = 2.0, 0.6
 
 
 class CentreGrid(nn.Module):
@@ -34,12 +36,13 @@ class CentreGrid(nn.Module):
             self.details.get_parameter("bias").copy_(start.repeat(split**2))
 
     def forward(self, features: Tensor) -> list[Tensor]:
-        logits = self.score(features)
+        # Constants go into the weights: applied afterwards, they would be rounded to 8 bits with the outputs.
+        logits = conv2d(features, self.score.weight * _GAIN, self.score.get_parameter("bias") * _GAIN + _OFFSET)
         weight, bias = self.details.weight, self.details.get_parameter("bias")
         # Boxes are learned in units of two cells, and start as a square of that half-side.
         labels = self.details.out_channels // self.split**2 - 4
         unit = bias.new_tensor(([2.0 * self.stride] * 4 + [1.0] * labels) * self.split**2)
-        details = nn.functional.conv2d(features, weight * unit.view(-1, 1, 1, 1), bias * unit)
+        details = conv2d(features, weight * unit.view(-1, 1, 1, 1), bias * unit)
         return [pixel_shuffle(logits, self.split) if self.split > 1 else logits, details.permute(0, 2, 3, 1)]
 
     @torch.no_grad()
@@ -55,7 +58,7 @@ class CentreGrid(nn.Module):
 
     def summed_loss(self, logits: Tensor, packed: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """The centre, box and label losses, and the number of boxes that each was summed over."""
-        logits = logits[:, 0]
+        logits = (logits[:, 0] - _OFFSET) / _GAIN
         batch, rows, columns, _ = packed.shape
         details = packed.reshape(batch, rows, columns, self.split, -1).transpose(2, 3).reshape(logits.numel(), -1)
         given = assign_centres(targets, logits.shape, self.stride, self.lengths)
@@ -107,9 +110,4 @@ class CentreHead(Head):
         self.coarse.relabel(origins)
 
     def decode(self, raw: list[Tensor]) -> list[Tensor]:
-        return [_chance(raw[0]), raw[1], _chance(raw[2]), raw[3]]
-
-
-def _chance(logits: Tensor) -> Tensor:
-    """Focal loss leaves scores huddled in the middle. Spread out again, they are near the chance of being right."""
-    return (2 * logits + 0.6).sigmoid()
+        return [raw[0].sigmoid(), raw[1], raw[2].sigmoid(), raw[3]]

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
@@ -12,6 +11,7 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.files import write_atomically
 from greenfly.train.job import Job
 from greenfly.train.learner import Learner
+from greenfly.train.outputs import checkpoint_path
 
 Tensors = dict[str, Tensor]
 
@@ -28,7 +28,7 @@ class Standing:
 class Checkpoint:
     def __init__(self, job: Job) -> None:
         self.path = checkpoint_path(job.out)
-        self._fingerprint = job.fingerprint
+        self._fingerprint, self._overwrite = job.fingerprint, job.overwrite
 
     def save(self, learner: Learner, standing: Standing) -> None:
         parts = {"detector": learner.detector.state_dict(), "average": learner.average.state_dict()}
@@ -40,27 +40,30 @@ class Checkpoint:
 
     def restore(self, learner: Learner) -> Standing:
         """Put the learner back as it was saved, if it was."""
-        if not self.path.exists():
-            return Standing()
-        parts: dict[str, Tensors] = {}
         try:
-            with safe_open(self.path, "pt") as file:
-                fingerprint, learner.steps, progress, best_score = json.loads(file.metadata()["run"])
-                for key in file.keys():  # noqa: SIM118  (not a dict)
-                    part, name = key.split("/")
-                    parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise GreenflyError(f"{self.path}: this checkpoint is damaged. Give --overwrite to start anew.") from error
-        if fingerprint != self._fingerprint:
+            steps, standing, parts = self._read()
+        except FileNotFoundError:
+            return Standing()
+        except (SafetensorError, KeyError, TypeError, ValueError, OSError) as error:
+            if self._overwrite:
+                return Standing()
             raise GreenflyError(
-                f"{self.path}: this unfinished run had other photos, labels or settings. "
-                "Repeat its command to finish it, choose another --out, or give --overwrite to start anew."
-            )
+                f"{self.path}: this run cannot go on from here ({error}). Repeat the command that left it, "
+                "choose another --out, or give --overwrite to start anew."
+            ) from error
+        learner.steps = steps
         learner.detector.load_state_dict(parts["detector"])
         learner.average.load_state_dict(parts["average"])
         learner.restore_optimiser({int(part): state for part, state in parts.items() if part.isdecimal()})
-        return Standing(progress, best_score, parts.get("best"))
+        return standing
 
-
-def checkpoint_path(out: Path) -> Path:
-    return out.with_name(f"{out.name}.checkpoint")
+    def _read(self) -> tuple[int, Standing, dict[str, Tensors]]:
+        parts: dict[str, Tensors] = {}
+        with safe_open(self.path, "pt") as file:
+            fingerprint, steps, progress, best_score = json.loads(file.metadata()["run"])
+            if fingerprint != self._fingerprint:
+                raise ValueError("it had other photos, labels or settings")
+            for key in file.keys():  # noqa: SIM118  (not a dict)
+                part, name = key.split("/")
+                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+        return steps, Standing(progress, best_score, parts.get("best")), parts

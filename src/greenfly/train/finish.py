@@ -40,10 +40,13 @@ def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int)
         known_failures=job.known_failures,
     )
     graph = quantised_graph(detector, examples)
-    model = Model(card, detector.head.plan, dict.fromkeys(job.labels, 1.0), None, graph, float_weights(detector))
+    unset = dict.fromkeys(job.labels, 1.0)
+    model = Model(card, detector.head.plan, unset, None, graph, float_weights(detector), job.learned_from)
     counter = Counter(model)
     found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
     thresholds, widths, note = calibrate(job.labels, [(job.validation[name], found[name]) for name in found])
+    if any(sample.digest in model.learned_from for part in job.validation.values() for sample in part.samples):
+        widths, note = None, "None: the starting model had learned from the validation photos. Label some new ones."
     evaluations = {
         name: evaluate(part.samples, part.labels, found[name], thresholds) for name, part in job.validation.items()
     }

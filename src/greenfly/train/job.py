@@ -28,8 +28,16 @@ class Job:
     scale: float = 1.0
     recipe: Recipe = field(default_factory=Recipe)
     seed: int = 0
+    overwrite: bool = False
+    """Whether another run's model or checkpoint may be replaced."""
     credits: tuple[Credit, ...] = ()
     known_failures: tuple[str, ...] = ()
+
+    @property
+    def learned_from(self) -> frozenset[str]:
+        """The digests of the photos that the new model will have learned from, here or through its start."""
+        own = frozenset(sample.digest for source in self.sources for sample in source.samples)
+        return own | self.start.learned_from if self.start else own
 
     @property
     def fingerprint(self) -> str:
@@ -38,9 +46,7 @@ class Job:
         digest = hashlib.sha256(repr((settings, self.start and self.start.id)).encode())
         for part in (*self.sources, *self.validation.values()):
             for sample in part.samples:
-                digest.update(
-                    repr((sample.photo.name, sample.photo.stat().st_size, sample.boxes.labels.tolist())).encode()
-                )
+                digest.update(repr((sample.digest, sample.boxes.labels.tolist())).encode())
                 digest.update(sample.boxes.corners.tobytes())
             digest.update(b"|")
         return digest.hexdigest()[:16]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from greenfly.data.crops import Source
 from greenfly.data.split import split_samples
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
 from greenfly.train.job import Job
-from greenfly.train.recipe import Recipe
 
 VALIDATION = "validation"
 
@@ -30,19 +30,15 @@ _LENGTH_TO_KEEP = 20
 
 
 def job_for(
-    dataset: Dataset,
-    out: Path,
-    *,
-    minutes: float,
-    steps: int | None = None,
-    architecture: str = "greenfly",
-    start: Model | None = None,
-    group: str | None = None,
-    seed: int = 0,
+    dataset: Dataset, out: Path, minutes: float, *, start: Model | None, group: str | None = None, seed: int = 0
 ) -> Job:
     _check(dataset)
     share = _validation_share(dataset.samples)
-    learned, held_out = split_samples(dataset.samples, [1 - share, share], seed=seed, group=group)
+    split = partial(split_samples, dataset.samples, [1 - share, share], seed=seed, group=group)
+    known = {sample for sample in dataset.samples if start and sample.digest in start.learned_from}
+    learned, held_out = split(in_first=known)
+    if known and not all(any(len(sample.boxes) for sample in part) for part in (learned, held_out)):
+        learned, held_out = split()
     boxes = Boxes.join(sample.boxes for sample in learned)
     if not held_out or not len(boxes):
         raise GreenflyError(
@@ -56,11 +52,8 @@ def job_for(
         sources=[Source(learned, labels)],
         validation={VALIDATION: replace(dataset, labels=labels, samples=tuple(held_out))},
         minutes=minutes,
-        steps=steps,
-        architecture=architecture,
         start=start,
         scale=scale_for(boxes),
-        recipe=Recipe(),
         seed=seed,
         credits=(Credit(dataset.root.resolve().name, len(learned), "given to `greenfly train`", "not recorded"),),
         known_failures=("It was checked only on photos like those that it learned from.",),

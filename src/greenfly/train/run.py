@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from greenfly.core.model_file import write_model
 from greenfly.data.crops import CropSampler
-from greenfly.train.checkpoint import checkpoint_path
 from greenfly.train.finish import Trained, finish
 from greenfly.train.fit import Status, fit
 from greenfly.train.job import Job
 from greenfly.train.learner import Learner
+from greenfly.train.outputs import checkpoint_path
 from greenfly.train.weights import starting_detector
 
 _QUANTISING_CROPS = 96

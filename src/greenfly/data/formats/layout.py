@@ -10,7 +10,7 @@ from pathlib import Path
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Fault
 from greenfly.data.formats.parse import MALFORMED, read_yaml
-from greenfly.images.find import SYSTEM_FOLDERS, OUTPUT_MARKER, PHOTO_SUFFIXES
+from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"

@@ -1,0 +1,39 @@
+"""A new model beside the bundled one, on the same validation photos."""
+
+from collections.abc import Iterator
+
+from greenfly.core.model_file import Model, read_model
+from greenfly.core.sample import Dataset
+from greenfly.counting.counter import Counter
+from greenfly.evaluate.evaluation import Evaluation, evaluate
+from greenfly.train.finish import finds_on
+
+NEW, BUNDLED = "new model", "bundled model"
+
+
+def bundled_on(validation: Dataset) -> Evaluation | None:
+    """On the labels that the bundled model shares with the photos, if there are any."""
+    model = read_model()
+    if not set(model.card.labels) & set(validation.labels):
+        return None
+    found = finds_on(Counter(model), validation.samples)
+    return evaluate(validation.samples, validation.labels, found, model.thresholds)
+
+
+def compare(model: Model, new: Evaluation, bundled: Evaluation) -> dict[str, Evaluation]:
+    if new.labels != bundled.labels:
+        new = evaluate(new.samples, bundled.labels, [photo.found for photo in new.photos], model.thresholds)
+    return {NEW: new, BUNDLED: bundled}
+
+
+def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
+    new, bundled = comparison[NEW].scores, comparison[BUNDLED].scores
+    counts_better = (new.counts.mae.value or 0) < (bundled.counts.mae.value or 0)
+    finds_better = (new.ap50.value or 0) > (bundled.ap50.value or 0)
+    counter, finder = (NEW if better else BUNDLED for better in (counts_better, finds_better))
+    labels = ", ".join(comparison[NEW].labels)
+    if counter == finder:
+        yield f"The {counter} is better on {labels}, at counting and at finding."
+    else:
+        yield f"On {labels}, the {counter} counts better, and the {finder} has the higher AP50. To count, use the {counter}."
+    yield "Where the intervals overlap widely, the difference may be chance."

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from pycocotools import mask
+
+from greenfly.core.boxes import Boxes
+from greenfly.counting.merge import suppress
+
+
+def crowd(seed, count=400):
+    rng = np.random.default_rng(seed)
+    corner = rng.uniform(0, 200, (count, 2))
+    return Boxes.of(np.hstack([corner, corner + rng.uniform(14, 17, (count, 2))]), "aphid", rng.random(count))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_keeps_what_plain_greedy_suppression_keeps(seed):
+    found = crowd(seed)
+    boxes = np.hstack([found.corners[:, :2], found.sizes])
+    overlaps, kept = mask.iou(boxes, boxes, [0] * len(boxes)), []
+    for index in np.argsort(-found.scores):
+        if not (overlaps[index, kept] > 0.4).any():
+            kept.append(index)
+    np.testing.assert_array_equal(suppress(found, 0.4).corners, found.corners[kept])
+
+
+def test_weaker_finds_never_change_stronger_ones():
+    found = crowd(0)
+    everything = suppress(found, 0.4)
+    np.testing.assert_array_equal(
+        suppress(found[found.scores > 0.5], 0.4).corners, everything[everything.scores > 0.5].corners
+    )
+
+
+def test_a_part_of_an_insect_is_not_another_insect():
+    found = Boxes.of(
+        [[0, 0, 100, 60], [70, 20, 80, 30], [110, 0, 120, 10]], ["aphid", "insect", "aphid"], [0.9, 0.8, 0.7]
+    )
+    assert suppress(found, 0.4).scores.tolist() == [0.9, 0.7]

@@ -1,0 +1,46 @@
+"""The bundled model on real photos. These are training photos: they guard the counting path, not the accuracy."""
+
+import cv2
+import numpy as np
+import pytest
+
+from greenfly.images.read import read_photo
+
+
+@pytest.fixture(scope="module")
+def photos(shared):
+    return [read_photo(path).pixels for path in sorted((shared / "data/sorghum/train").glob("*.jpg"))[::6]]
+
+
+def total(counter, pictures):
+    return sum(counter.count(picture).counts["aphid"] for picture in pictures)
+
+
+def test_joined_photos_count_as_their_sum(counter, photos):
+    joined = np.vstack([np.hstack(photos[row : row + 6]) for row in range(0, 24, 6)])
+    assert total(counter, photos) > 300
+    assert total(counter, [joined]) == pytest.approx(total(counter, photos), rel=0.05)
+
+
+@pytest.mark.parametrize("zoom", [2, 4])
+def test_enlarged_photos_count_the_same(counter, photos, zoom):
+    enlarged = (cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for photo in photos)
+    assert total(counter, enlarged) == pytest.approx(total(counter, photos), rel=0.1)
+
+
+def test_good_photos_pass_as_good(counter, photos):
+    assert np.mean([counter.count(photo).quality == "ok" for photo in photos]) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("quality", "spoil"),
+    [
+        ("too dark", lambda photo: photo // 16),
+        ("overexposed", lambda photo: cv2.convertScaleAbs(photo, alpha=4)),
+        ("blurred", lambda photo: cv2.GaussianBlur(photo, (0, 0), 3)),
+        ("blurred", lambda photo: cv2.blur(photo, (15, 1))),
+    ],
+    ids=["dark", "bright", "out of focus", "shaken"],
+)
+def test_spoiled_photos_say_why(counter, photos, quality, spoil):
+    assert np.mean([counter.count(spoil(photo)).quality == quality for photo in photos[:10]]) >= 0.8
