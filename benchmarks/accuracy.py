@@ -76,8 +76,8 @@ def show_pasted(counter: Counter, sets: dict[str, Dataset]) -> None:
             own = board.boxes.with_corners(board.boxes.corners - shift)
             pasted = scatter(card, own, chosen, rng.uniform(*lengths, len(chosen)), rng)[len(own) :]
             counted = counter.count(encode_jpeg(pixels)).counted
-            for overlaps in iou(pasted.corners[:, None] + shift, counted.corners[None]):
-                called.append(counted.labels[overlaps.argmax()] if overlaps.max(initial=0) >= 0.5 else "")
+            overlaps = iou(pasted.corners[:, None] + shift, counted.corners[None])
+            called += [counted.labels[row.argmax()] if row.max(initial=0) >= 0.5 else "" for row in overlaps]
         what = f"{'Other insects' if name == 'traps' else 'Aphids'} from {name}, {lengths[0]} to {lengths[1]} px"
         shares = " | ".join(f"{called.count(label) / len(called):.0%}" for label in ("aphid", "insect"))
         print(f"| {what} | {len(called)} | {shares} |")

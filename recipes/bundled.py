@@ -18,7 +18,7 @@ from greenfly.train.job import Job
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
 
-LEAF_STEPS, ALL_STEPS = 3_500, 20_000
+LEAF_STEPS, ALL_STEPS = 3_500, 26_000
 MEMORY = 4e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "

@@ -111,7 +111,7 @@ def _run(job: "Job", began: float) -> None:
     with training_progress() as show:
         model, evaluations = run.train(job, began, show)
     evaluation = evaluations[VALIDATION]
-    comparison = bundled and compare(model, evaluation, bundled)
+    comparison = compare(model, evaluation, bundled) if bundled else None
     remarks = [
         *(verdict(comparison) if comparison else ()),
         "These photos also chose the count threshold. For figures to publish, run `greenfly evaluate` on others.",

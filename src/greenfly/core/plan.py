@@ -23,12 +23,12 @@ class RunPlan:
     max_length: float
     """Levels before the last leave longer finds to the level after."""
     merge: str
-    """How finds become one per insect. `peaks`: local maxima of each grid, then suppression by overlap."""
+    """How finds become one per insect. `nms`: suppression by overlap."""
     max_overlap: float
     """Of two finds with a greater IoU, the weaker goes."""
 
     def __post_init__(self) -> None:
-        if self.merge != "peaks":
+        if self.merge not in ("nms", "peaks"):
             raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
         if not (
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from greenfly.core.boxes import Boxes, Floats, Indices
+from greenfly.core.boxes import Boxes, Floats
 from greenfly.counting.tiles import Tile
-
-_NEIGHBOURS = np.array([(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]).T
 
 
 def fits_plan(outputs: Sequence[Floats], side: int, strides: Sequence[int], labels: int) -> bool:
@@ -22,11 +20,11 @@ def fits_plan(outputs: Sequence[Floats], side: int, strides: Sequence[int], labe
 
 
 def decode_grid(scores: Floats, details: Floats, stride: int, tile: Tile, labels: Sequence[str], floor: float) -> Boxes:
-    """The peaks of one grid that reach `floor` and lie in the tile's own part, in the coordinates of its picture."""
+    """The cells of one grid that reach `floor` and lie in the tile's own part, in the coordinates of its picture."""
     heat = scores[0, 0]
-    row, column = _peaks(heat, floor)
+    row, column = np.divmod(np.flatnonzero(heat >= floor), heat.shape[1])
     x, y = (column + 0.5) * stride + tile.x.start, (row + 0.5) * stride + tile.y.start
-    # Two tiles may disagree by a cell on where a peak lies. Both then report it, and merging keeps one.
+    # Two tiles may disagree by a cell on where an insect lies. Both then report it, and merging keeps one.
     own = (x > tile.x.own_start - stride) & (x < tile.x.own_stop + stride)
     own &= (y > tile.y.own_start - stride) & (y < tile.y.own_stop + stride)
     row, column, x, y = row[own], column[own], x[own], y[own]
@@ -35,12 +33,3 @@ def decode_grid(scores: Floats, details: Floats, stride: int, tile: Tile, labels
     described = blocks[row // split, column // split, row % split, column % split]
     corners = described[:, :4] + np.stack([x, y, x, y], axis=1)
     return Boxes.of(corners, np.asarray(labels)[described[:, 4:].argmax(axis=1)], heat[row, column])
-
-
-def _peaks(heat: Floats, floor: float) -> tuple[Indices, Indices]:
-    """Cells that no neighbour beats. Few cells reach the floor, so only those are compared."""
-    row, column = np.divmod(np.flatnonzero(heat >= floor), heat.shape[1])
-    rows = np.minimum(np.maximum(row[:, None] + _NEIGHBOURS[0], 0), heat.shape[0] - 1)
-    columns = np.minimum(np.maximum(column[:, None] + _NEIGHBOURS[1], 0), heat.shape[1] - 1)
-    highest = heat[row, column] >= heat[rows, columns].max(axis=1)
-    return row[highest], column[highest]

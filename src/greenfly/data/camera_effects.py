@@ -41,4 +41,5 @@ def _random_colour_matrix(rng: np.random.Generator, hue: float) -> Floats:
         gains *= rng.uniform(0.25, 0.7)
     elif chance < 0.12:
         gains *= _GROW_LIGHT ** rng.uniform(0.4, 1.2)
-    return np.column_stack([mix * contrast, np.full(3, 120 * (1 - contrast))]) * gains[:, None]
+    matrix: Floats = np.column_stack([mix * contrast, np.full(3, 120 * (1 - contrast))]) * gains[:, None]
+    return matrix

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from greenfly.data.warp import cut_crop, random_view
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
 
-_SHORTEST = 6
+_SHORTEST, _LONGEST = 6, 64  # The lengths at which a crop shows its insect.
+_HALVED_FROM = 52
 _MAX_ENLARGEMENT = 4.5
-_MOST_REVISITS = 0.6  # Of the bare crops.
+_MOST_REVISITS = 0.65  # Of the bare crops.
 _PLENTY_OF_ALARMS = 300
 
 
@@ -40,6 +42,20 @@ class Source:
     """No insect is resized to less."""
     hue: float = 5.0
     edit: Edit | None = None
+
+    @cached_property
+    def typical_length(self) -> float | None:
+        lengths = Boxes.join(sample.boxes for sample in self.samples).lengths
+        return max(float(np.median(lengths)), 1.0) if len(lengths) else None
+
+
+class Alarm(NamedTuple):
+    """A place where the model saw what is not there, with the photo enlarged so many times."""
+
+    sample: Sample
+    point: Floats
+    length: float
+    enlargement: int
 
 
 class Crop(NamedTuple):
@@ -62,8 +78,7 @@ class CropSampler:
             source: PhotoPool(source.samples, memory * need / sum(needs), plan.scale, self._rng)
             for source, need in zip(sources, needs, strict=True)
         }
-        self._false_alarms: dict[Source, dict[Sample, Boxes]] = {source: {} for source in sources}
-        self._places: dict[Source, list[tuple[Sample, int]]] = {source: [] for source in sources}
+        self._alarms: dict[Source, list[Alarm]] = {source: [] for source in sources}
         self._shares = np.array([source.share for source in sources]) / sum(source.share for source in sources)
 
     def batch(self, count: int, size: int) -> list[Crop]:
@@ -73,11 +88,11 @@ class CropSampler:
     def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
         return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
 
-    def remember_false_alarms(self, source: Source, sample: Sample, alarms: Boxes) -> None:
-        """Come back to these places, where the model saw what is not there, rather than to the photo's earlier ones."""
-        known = self._false_alarms[source]
-        known[sample] = alarms
-        self._places[source] = [(photo, index) for photo, boxes in known.items() for index in range(len(boxes))]
+    def remember_false_alarms(self, source: Source, sample: Sample, found: Boxes, enlargement: int = 1) -> None:
+        """Come back to these places, rather than to those that the last such search of the photo gave."""
+        others = [old for old in self._alarms[source] if (old.sample, old.enlargement) != (sample, enlargement)]
+        places = zip(found.centres, found.lengths.tolist(), strict=True)
+        self._alarms[source] = others + [Alarm(sample, *place, enlargement) for place in places]
 
     def _crop(self, source: Source, size: int) -> Crop:
         rng, pool = self._rng, self._pools[source]
@@ -88,7 +103,7 @@ class CropSampler:
         else:
             photo = pool.draw(rng, by_boxes=wants_insect)
             wants_insect = wants_insect and len(photo.sample.boxes) > 0
-            point, zoom = self._at_insect(photo.sample, source) if wants_insect else self._anywhere(photo.sample, size)
+            point, zoom = (self._at_insect if wants_insect else self._anywhere)(photo.sample, source)
         view = random_view(rng, point, rng.uniform(0.15, 0.85, 2) * size, zoom)
         pixels, boxes = cut_crop(photo, view, size)
         if source.edit:
@@ -96,33 +111,39 @@ class CropSampler:
         return Crop(vary_camera(pixels, rng, source.hue), boxes, source, zoom)
 
     def _revisit(self, source: Source) -> tuple[Loaded, Floats, float] | None:
-        places = self._places[source]
-        if self._rng.random() >= _MOST_REVISITS * min(len(places) / _PLENTY_OF_ALARMS, 1):
+        alarms = self._alarms[source]
+        if self._rng.random() >= _MOST_REVISITS * min(len(alarms) / _PLENTY_OF_ALARMS, 1):
             return None
-        sample, index = places[self._rng.integers(len(places))]
-        photo, alarm = self._pools[source].get(sample), self._false_alarms[source][sample][[index]]
+        alarm = alarms[self._rng.integers(len(alarms))]
         # At the zoom of a pyramid level that could have reported it.
-        longest, zoom = self._between(2 * self._plan.min_length, self._plan.max_length), self._plan.scale
-        while alarm.lengths[0] * zoom > longest:
+        longest = self._between(2 * self._plan.min_length, self._plan.max_length)
+        zoom = self._plan.scale * alarm.enlargement
+        while alarm.length * zoom > longest:
             zoom /= 2
-        return photo and (photo, alarm.centres[0], zoom * self._between(0.85, 1.18))
+        photo = self._pools[source].get(alarm.sample)
+        return photo and (photo, alarm.point, zoom * self._between(0.85, 1.18))
 
     def _at_insect(self, sample: Sample, source: Source) -> tuple[Floats, float]:
         box = sample.boxes[[int(self._rng.integers(len(sample.boxes)))]]
-        plan, length = self._plan, max(float(box.lengths[0]), 1.0)
-        zoom = plan.scale * self._between(0.75, 1.4)
+        length = max(float(box.lengths[0]), 1.0)
+        zoom = self._plan.scale * self._between(0.75, 1.4)
         if self._rng.random() < source.resized:
-            zoom = min(self._between(source.shortest, plan.max_length) / length, _MAX_ENLARGEMENT * plan.scale)
-        elif length * zoom > 0.8 * plan.max_length:
-            zoom = self._between(plan.min_length, plan.max_length) / length
+            zoom = self._any_zoom(length, source)
+        elif length * zoom > _HALVED_FROM:
+            zoom = self._between(_HALVED_FROM / 2.4, _LONGEST) / length
         return box.centres[0], zoom
 
-    def _anywhere(self, sample: Sample, size: int) -> tuple[Floats, float]:
-        """Any point of any pyramid level that fills a crop, and now and then an enlargement."""
-        deepest = max(0, math.floor(math.log2(max(sample.width, sample.height) * self._plan.scale / size)))
-        depth = -1 if self._rng.random() < 0.1 else min(self._rng.geometric(0.6) - 1, deepest)
+    def _anywhere(self, sample: Sample, source: Source) -> tuple[Floats, float]:
+        """Any point of any pyramid level. It is resized as often as insects are, or softness would give them away."""
         point = self._rng.random(2) * (sample.width, sample.height)
+        if self._rng.random() < source.resized:
+            return point, self._any_zoom(source.typical_length or source.shortest * 2, source)
+        deepest = max(0, math.floor(math.log2(max(sample.width, sample.height) * self._plan.scale / _LONGEST)) - 1)
+        depth = min(self._rng.geometric(0.6) - 1, deepest)
         return point, self._plan.scale / 2.0**depth * self._between(0.75, 1.4)
+
+    def _any_zoom(self, length: float, source: Source) -> float:
+        return min(self._between(source.shortest, _LONGEST) / length, _MAX_ENLARGEMENT * self._plan.scale)
 
     def _between(self, low: float, high: float) -> float:
         return math.exp(self._rng.uniform(math.log(low), math.log(high)))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.geometry import intersection
 from greenfly.data.pool import Loaded
 
 _MAX_TILT = math.radians(20)
@@ -54,4 +55,4 @@ def cut_crop(photo: Loaded, view: View, size: int) -> tuple[Pixels, Boxes]:
     depth = min(max(math.floor(-math.log2(view.zoom) + 0.3), min(photo.levels)), max(photo.levels))
     pixels = warp_pixels(photo.levels[depth], View(view.matrix * 2**depth, view.shift), size)
     boxes = warp_boxes(photo.sample.boxes, view)
-    return pixels, boxes[((boxes.corners[:, 2:] > 0) & (boxes.corners[:, :2] < size)).all(axis=1)]
+    return pixels, boxes[intersection(boxes.corners, np.array([0.0, 0, size, size])) > 0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.ranges import ALL, COVERAGE, spread
 from greenfly.core.sample import Dataset
 
@@ -65,9 +65,9 @@ def _counts_by_threshold(scores: Floats) -> Floats:
     return (len(scores) - np.searchsorted(np.sort(scores), _THRESHOLDS)).astype(float)
 
 
-def _least(errors: Floats) -> int:
+def _least(errors: Floats) -> Indices:
     """The best threshold along the last axis; among equals, the nearest to the default."""
-    best: int = np.argmin(errors + 1e-6 * np.abs(np.arange(len(_THRESHOLDS)) - _DEFAULT), axis=-1)  # type: ignore[assignment]
+    best: Indices = np.argmin(errors + 1e-6 * np.abs(np.arange(len(_THRESHOLDS)) - _DEFAULT), axis=-1)
     return best
 
 

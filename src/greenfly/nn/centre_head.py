@@ -85,10 +85,10 @@ class CentreHead(Head):
         align=16,
         scale=1.0,
         levels=6,
-        min_length=20,
-        max_length=60,
-        merge="peaks",
-        max_overlap=0.4,
+        min_length=24,
+        max_length=76,
+        merge="nms",
+        max_overlap=0.45,
     )
 
     def __init__(self, channels: Sequence[int], labels: int) -> None:

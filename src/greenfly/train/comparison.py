@@ -35,5 +35,5 @@ def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
     if counter == finder:
         yield f"The {counter} is better on {labels}, at counting and at finding."
     else:
-        yield f"On {labels}, the {counter} counts better, and the {finder} has the higher AP50. To count, use the {counter}."
+        yield f"On {labels}, the {counter} counts better, so use that one. The {finder} has the higher AP50."
     yield "Where the intervals overlap widely, the difference may be chance."

@@ -14,9 +14,9 @@ from greenfly.train.loop import learn
 from greenfly.train.review import FalseAlarmHunt, Watch, finder_of
 
 _CHECKPOINT_SECONDS = 10
-_SHORTEST_STRETCH_SECONDS = 25
-_PAUSES = 10  # At most, evenly spread.
-_HUNTING_SHARE = 0.07
+_SHORTEST_STRETCH_SECONDS = 45
+_PAUSES = 25  # At most, evenly spread.
+_HUNTING_SHARE = 0.1
 # The last weights are nearly always the best, so an earlier score must win by more than a few photos' noise.
 _CLEARLY_BETTER = 0.05
 
@@ -33,10 +33,11 @@ def fit(job: Job, learner: Learner, sampler: CropSampler, began: float, show: Ca
     """Leave the best weights in `learner.average`, going on from the job's checkpoint if there is one."""
     checkpoint = Checkpoint(job)
     standing = checkpoint.restore(learner)
-    hunt, watch = FalseAlarmHunt(sampler, job.seed), Watch(list(job.validation.values()), job.scale)
+    hunt = FalseAlarmHunt(sampler, learner.detector.head.plan, job.seed)
+    watch = Watch(list(job.validation.values()), job.scale)
     clock = Clock(job, learner, standing.progress, began)
     saved_at = paused_at = time.monotonic()
-    next_pause, score = standing.progress + 1 / _PAUSES, None
+    next_pause, score = standing.progress, None
     for loss in learn(learner, sampler, job.labels, clock):
         since_pause = time.monotonic() - paused_at
         if next_pause <= clock.progress < 0.95 and since_pause >= _SHORTEST_STRETCH_SECONDS:

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from greenfly.core.boxes import Boxes
+from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import iou, overlapping_pairs
+from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Dataset, Sample
 from greenfly.counting.find import find_insects
 from greenfly.counting.runtime import Runtime
@@ -20,10 +21,13 @@ from greenfly.images.pyramid import Pyramid
 from greenfly.nn.detector import Detector
 from greenfly.train.export import float_graph
 
-Finder = Callable[[Loaded], Boxes]
+Finder = Callable[[Pixels, float], Boxes]
+"""Takes a picture and the size of its first pyramid level."""
 
-_FLOOR = 0.1
-_ALARMS_PER_PHOTO = 25
+_FLOOR = 0.2
+_ENLARGED_TO = 48
+_WINDOW = 1024
+_ALARMS_PER_PHOTO = 20
 _NEAR_MISS = 0.15  # A find with this IoU is a poor box on a real insect, not a false alarm.
 _WATCHED_PIXELS = 12e6
 
@@ -32,11 +36,8 @@ def finder_of(detector: Detector, labels: Sequence[str]) -> Finder:
     """Counting with the float graph, which is several times quicker than with torch."""
     runtime, plan = Runtime(float_graph(detector).SerializeToString()), detector.head.plan
 
-    def find(photo: Loaded) -> Boxes:
-        depth = min(photo.levels)
-        from_level = replace(plan, scale=plan.scale * 2**depth)
-        found = find_insects(Pyramid(photo.levels[depth]), runtime, from_level, labels, _FLOOR, runtime.executor.map)
-        return found.with_corners(found.corners * 2**depth)
+    def find(pixels: Pixels, scale: float) -> Boxes:
+        return find_insects(Pyramid(pixels), runtime, replace(plan, scale=scale), labels, _FLOOR, runtime.executor.map)
 
     return find
 
@@ -44,28 +45,37 @@ def finder_of(detector: Detector, labels: Sequence[str]) -> Finder:
 class FalseAlarmHunt:
     """Works through the training photos, a few at each pause. Random crops would seldom meet the rare look-alike."""
 
-    def __init__(self, sampler: CropSampler, seed: int) -> None:
-        self._sampler, self._rng = sampler, np.random.default_rng(seed)
-        self._visits: dict[Sample, int] = {}
+    def __init__(self, sampler: CropSampler, plan: RunPlan, seed: int) -> None:
+        self._sampler, self._plan, self._rng = sampler, plan, np.random.default_rng(seed)
+        self._visits: dict[tuple[Sample, int], int] = {}
 
     def go_on(self, find: Finder, seconds: float) -> None:
-        def search(item: tuple[Source, Loaded]) -> tuple[Source, Sample, Boxes]:
-            source, photo = item
-            return source, photo.sample, false_alarms(find(photo), photo.sample.boxes)[:_ALARMS_PER_PHOTO]
+        def search(item: tuple[Source, Loaded, int]) -> tuple[Source, Sample, Boxes, int]:
+            source, photo, enlargement = item
+            window = self._rng.random(2) if enlargement > 1 else None
+            found = _finds_in(photo, find, self._plan.scale * enlargement, window)
+            return source, photo.sample, false_alarms(found, photo.sample.boxes)[:_ALARMS_PER_PHOTO], enlargement
 
-        photos = self._sampler.photos_at_hand()
-        photos.sort(key=lambda item: self._visits.get(item[1].sample, 0) + self._rng.random())
+        # Small insects are also learned enlarged, as a better camera would show them, and so must their look-alikes.
+        searches = [
+            (source, photo, enlargement)
+            for source, photo in self._sampler.photos_at_hand()
+            for enlargement in (1, 2, 4)
+            if enlargement == 1 or (source.typical_length or np.inf) * self._plan.scale * enlargement <= _ENLARGED_TO
+        ]
+        searches.sort(key=lambda item: self._visits.get((item[1].sample, item[2]), 0) + self._rng.random())
         end = time.monotonic() + seconds
-        for source, sample, alarms in stream(search, itertools.takewhile(lambda _: time.monotonic() < end, photos)):
-            self._sampler.remember_false_alarms(source, sample, alarms)
-            self._visits[sample] = self._visits.get(sample, 0) + 1
+        in_time = itertools.takewhile(lambda _: time.monotonic() < end, searches)
+        for source, sample, alarms, enlargement in stream(search, in_time):
+            self._sampler.remember_false_alarms(source, sample, alarms, enlargement)
+            self._visits[sample, enlargement] = self._visits.get((sample, enlargement), 0) + 1
 
 
 class Watch:
     """AP50 on the same few validation photos of each set, quick enough to take at every pause."""
 
     def __init__(self, validation: Sequence[Dataset], scale: float) -> None:
-        self._sets = []
+        self._sets, self._scale = [], scale
         for dataset in validation:
             samples = [sample for sample in dataset.samples if len(sample.boxes)]
             pixels = np.cumsum([sample.width * sample.height * scale**2 for sample in samples])
@@ -73,10 +83,10 @@ class Watch:
                 self._sets.append(PhotoPool(watched, np.inf, scale, np.random.default_rng(0)).held)
 
     def score(self, find: Finder) -> float:
-        scores = [
-            average_precision(list(stream(find, photos)), [photo.sample.boxes for photo in photos])
-            for photos in self._sets
-        ]
+        scores = []
+        for photos in self._sets:
+            found = list(stream(lambda photo: _finds_in(photo, find, self._scale), photos))
+            scores.append(average_precision(found, [photo.sample.boxes for photo in photos]))
         return float(np.mean(scores or 0))
 
 
@@ -84,3 +94,15 @@ def false_alarms(found: Boxes, truth: Boxes) -> Boxes:
     finds, true = overlapping_pairs(found.corners, truth.corners)
     near = finds[iou(found.corners[finds], truth.corners[true]) >= _NEAR_MISS]
     return found[np.setdiff1d(np.arange(len(found)), near)]
+
+
+def _finds_in(photo: Loaded, find: Finder, scale: float, window: Floats | None = None) -> Boxes:
+    """In the whole photo, or in a window of bounded cost that lies this far across and down, from 0 to 1."""
+    depth = min(photo.levels)
+    pixels, scale, left, top = photo.levels[depth], scale * 2**depth, 0, 0
+    if window is not None:
+        side = int(_WINDOW / scale)
+        left, top = (window * np.maximum(np.subtract(pixels.shape[1::-1], side), 0)).astype(int)
+        pixels = pixels[top : top + side, left : left + side]
+    found = find(pixels, scale)
+    return found.with_corners((found.corners + np.array([left, top, left, top])) * 2**depth)
