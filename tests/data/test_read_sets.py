@@ -16,6 +16,7 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.counting.output_folder import fresh_run
+from greenfly.data.formats.convert import convert_dataset
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
 from greenfly.images.draw import encode_jpeg
@@ -253,3 +254,26 @@ def test_only_an_edit_or_an_approval_makes_predictions_true():
     for old, new in [(">30<", ">33<"), (">aphid<", ">mummy<"), ("<annotation>", '<annotation verified="yes">')]:
         file.write_text(as_labelimg_saves.replace(old, new, 1))
         assert names("out") == ["out/a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("meta", "first", "second"),
+    [("", 'subset="Train"', 'subset="Test"'), ("<task><subset>test</subset></task>", 'subset="Train"', "")],
+)
+def test_a_cvat_test_subset_is_held_out_of_a_flat_folder(meta, first, second):
+    images = f'<image name="a.jpg" {first}/><image name="b.jpg" {second}/>'
+    make("a.jpg", "b.jpg", **{"annotations.xml": f"<annotations><meta>{meta}</meta>{images}</annotations>"})
+    assert (names(), names(for_training=True)) == (["a.jpg", "b.jpg"], ["a.jpg"])
+    convert_dataset(read_dataset("set"), Path("set"), Path("out"), "voc")
+    assert names("out") == ["out/test/b.jpg", "out/train/a.jpg"]
+
+
+@pytest.mark.parametrize("label_format", FORMATS)
+def test_merged_sets_keep_what_was_not_sought(label_format):
+    texts = {"A/classes.txt": "aphid", "A/a.txt": "", "B/classes.txt": "whitefly", "B/b.txt": LINE}
+    texts |= {"B/c.xml": voc(80, 40), "d.xml": "<annotation/>"}
+    make("A/a.jpg", "B/b.jpg", "B/c.jpg", "d.jpg", **texts)
+    merged = read_dataset("set")
+    write_dataset(merged.samples, merged.labels, Path("out"), label_format)
+    for dataset in (merged, read_dataset("out")):
+        assert [sample.unsought for sample in dataset.samples] == [{"whitefly"}, {"aphid"}, set(), set()]

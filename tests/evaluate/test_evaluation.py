@@ -1,6 +1,7 @@
 """The figures of an evaluation, its trial of a model, and its report."""
 
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +27,15 @@ def row(places, labels="aphid", scores=1.0):
 
 def sample(boxes, photo="leaf.jpg", **metadata):
     return Sample(Path(photo), 600, 400, boxes, metadata)
+
+
+def counter_of(count, learned_from=()):
+    model = SimpleNamespace(thresholds=THRESHOLDS, learned_from=frozenset(learned_from))
+    return SimpleNamespace(count=count, count_all=iter, labels=tuple(THRESHOLDS), model=model, model_id="abc")
+
+
+def always(detections, ranges=None):
+    return lambda *_: SimpleNamespace(quality="ok", detections=detections, range=ranges)
 
 
 class Page(HTMLParser):
@@ -97,8 +107,7 @@ def test_a_trial_checks_ranges_and_takes_no_bad_photo_for_a_zero():
         quality = "too dark" if photo.name == "night" else "ok"
         return SimpleNamespace(quality=quality, detections=row([0]), range={"aphid": (0, 2), "insect": (0, 0)})
 
-    model = SimpleNamespace(thresholds=THRESHOLDS)
-    counter = SimpleNamespace(count=count, count_all=iter, labels=tuple(THRESHOLDS), model=model, model_id="abc")
+    counter = counter_of(count)
     truth = {"held": [0, 20], "missed": [0, 20, 40], "night": [0], "broken": [0]}
     samples = tuple(sample(row(places), name) for name, places in truth.items())
     trial = run_trial(counter, Dataset(Path(), ("aphid", "mummy"), samples))
@@ -106,6 +115,41 @@ def test_a_trial_checks_ranges_and_takes_no_bad_photo_for_a_zero():
     assert (trial.bad_quality, trial.unscored_labels) == ({"night": "too dark"}, ("mummy",))
     assert trial.evaluation.scores.objects == 5
     assert all(word in " ".join(trial.remarks()) for word in ("1 of 2", "mummy", "night", "broken"))
+
+
+def test_finds_and_ranges_are_judged_only_where_their_label_was_sought():
+    labels = ("aphid", "insect", "thrips")
+    samples = tuple(
+        replace(sample(row([place], label)), unsought=frozenset(labels) - {label})
+        for place, label in zip((0, 20, 40), labels, strict=True)
+    )
+    found = row([0, 20], ["aphid", "insect"])
+    trial = run_trial(counter_of(always(found, {"aphid": (1, 1), "insect": (1, 1)})), Dataset(Path(), labels, samples))
+    assert trial.range_coverage == {"aphid": Coverage(1, 1), "insect": Coverage(1, 1)}
+    assert trial.unsought_left_out == 1
+    for evaluation in (trial.evaluation, evaluate(samples, labels, [found] * 3, THRESHOLDS)):
+        assert evaluation.headline() == {"photos": 2, "ap50": 1, "count_error": 0, "bias": 0, "mae": 0, "exact": 1}
+        assert [each.photos for each in evaluation.by_label.values()] == [1, 1]
+
+
+def test_a_label_may_lack_a_range():
+    counter = counter_of(always(row([0]), {"aphid": (0, 2), "insect": None}))
+    trial = run_trial(counter, Dataset(Path(), ("aphid", "insect"), (sample(row([0])),)))
+    assert trial.to_record()["range_coverage"] == {"aphid": {"held": 1, "photos": 1}, "insect": None}
+    assert "This model gives no range for insect." in trial.remarks()
+
+
+def test_photos_that_the_model_learned_from_are_scored_only_on_request(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).write_text(name)
+    old, new = sample(row([0]), tmp_path / "old"), sample(row([0, 20]), tmp_path / "new")
+    counter, dataset = counter_of(always(row([0])), [old.digest]), Dataset(Path(), ("aphid",), (old, new))
+    for include, expected, remark in ((False, [2, 1, 0], "learned from them: 1 "), (True, [3, 0, 1], "flatter")):
+        trial = run_trial(counter, dataset, include_learned=include)
+        assert [trial.to_record()[key] for key in ("objects", "learned_left_out", "learned_scored")] == expected
+        assert remark in " ".join(trial.remarks())
+    with pytest.raises(GreenflyError, match="--include-learned"):
+        run_trial(counter, replace(dataset, samples=(old,)))
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):

@@ -28,6 +28,9 @@ def evaluate(
     any_label: Annotated[
         bool, typer.Option("--any-label", help="Score all labels, the model's and the photos', as one kind.")
     ] = False,
+    include_learned: Annotated[
+        bool, typer.Option("--include-learned", help="Also score photos that the model learned from. They flatter it.")
+    ] = False,
     body_size: BodySize = None,
     metadata: Metadata = None,
     frame: Frame = None,
@@ -48,7 +51,14 @@ def evaluate(
     if len({lies_in_test(dataset.root, sample.photo) for sample in dataset.samples}) > 1:
         show_note(f"{data} has a test folder among others. All are scored; name the test folder to score it alone.")
     with progress_bar("Counting", len(dataset.samples)) as advance:
-        trial = run_trial(greenfly.load(model), dataset, any_label=any_label, by=by or (), advance=advance)
+        trial = run_trial(
+            greenfly.load(model),
+            dataset,
+            any_label=any_label,
+            include_learned=include_learned,
+            by=by or (),
+            advance=advance,
+        )
 
     if as_json:
         print(json.dumps(trial.to_record(), allow_nan=False))

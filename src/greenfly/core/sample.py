@@ -18,6 +18,8 @@ class Sample:
     height: int
     boxes: Boxes
     metadata: Mapping[str, str] = field(default_factory=dict)
+    unsought: frozenset[str] = frozenset()
+    """The data set's labels that nobody looked for in this photo, so that having no box of them says nothing."""
 
     @cached_property
     def digest(self) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from greenfly.core.errors import GreenflyError
@@ -54,6 +55,7 @@ def read_dataset(
     facts = read_metadata(layout, index, metadata, faults)
     sidecars = Sidecars(layout.settings)
     samples: list[Sample] = []
+    sought: list[set[str] | None] = []
     labels: set[str] = set()
     for photo in sorted(labelled.keys() - held_out):
         raws = labelled[photo]
@@ -66,9 +68,16 @@ def read_dataset(
             faults.append(Fault(photo, "unchecked prediction", _UNCHECKED))
         else:
             samples.append(sample)
-            labels.update(raws[0].looked_for, sample.boxes.labels.tolist())
+            named = (set(raws[0].looked_for) - sidecars.unsought(photo)).union(sample.boxes.labels.tolist())
+            labels |= named
+            sought.append(named if raws[0].looked_for else None)
     if not samples:
         raise _nothing_labelled(given, faults, held_out)
+    # Without a class list nothing tells what was passed over, so every label counts as sought.
+    samples = [
+        replace(sample, unsought=frozenset(labels - own)) if own is not None and own != labels else sample
+        for sample, own in zip(samples, sought, strict=True)
+    ]
     return Dataset(layout.root, tuple(sorted(labels)), tuple(samples), tuple(faults))
 
 

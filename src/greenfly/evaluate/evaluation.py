@@ -68,40 +68,53 @@ def evaluate(
     """Judge each photo's finds, down to `SCORE_FLOOR`, on those of the data's `labels` that the model has too.
 
     `any_label` pools every label of both instead. `by` names metadata columns to break the figures down by.
+    Finds of a label that nobody sought in their photo are ignored, as is a photo where no scored label was sought.
     """
     if not samples:
         raise GreenflyError("There are no labelled photos to evaluate on.")
-    scored = scored_labels(labels, tuple(thresholds), any_label)
+    scored = scored_labels(samples, labels, tuple(thresholds), any_label)
 
-    def kept(boxes: Boxes) -> Boxes:
+    def kept(boxes: Boxes, sought: Sequence[str]) -> Boxes:
         if any_label:
             return Boxes.of(boxes.corners, ALL, boxes.scores)
-        return boxes[[index for index, label in enumerate(boxes.labels.tolist()) if label in scored]]
+        return boxes[[index for index, label in enumerate(boxes.labels.tolist()) if label in sought]]
 
-    photos = [
-        JudgedPhoto(kept(sample.boxes), kept(finds), kept(above_thresholds(finds, dict(thresholds))))
-        for sample, finds in zip(samples, found, strict=True)
-    ]
+    judged = []
+    for sample, finds in zip(samples, found, strict=True):
+        if sought := sought_labels(sample, scored):
+            counted = above_thresholds(finds, dict(thresholds))
+            judged.append((sample, JudgedPhoto(kept(sample.boxes, sought), kept(finds, sought), kept(counted, sought))))
+    samples, photos = [sample for sample, _ in judged], [photo for _, photo in judged]
     scores, curves = score_photos(photos)
     by_label = {
-        label: score_photos([photo.of_label(label) for photo in photos])[0] if scored[1:] else scores
+        label: score_photos([photo.of_label(label) for sample, photo in judged if label not in sample.unsought])[0]
+        if scored[1:]
+        else scores
         for label in scored
     }
     by_column = {column: _by_value(photos, column_values(samples, column)) for column in by}
     return Evaluation(scored, samples, photos, scores, curves, by_label, by_column)
 
 
-def scored_labels(data_labels: Sequence[str], model_labels: Sequence[str], any_label: bool) -> tuple[str, ...]:
+def scored_labels(
+    samples: Sequence[Sample], data_labels: Sequence[str], model_labels: Sequence[str], any_label: bool
+) -> tuple[str, ...]:
     """Photos that are all clean may name no label. Then they speak of every label."""
     if any_label:
         return (ALL,)
-    shared = tuple(label for label in data_labels or model_labels if label in model_labels)
+    sought = [label for label in data_labels or model_labels if any(label not in each.unsought for each in samples)]
+    shared = tuple(label for label in sought if label in model_labels)
     if not shared:
         raise GreenflyError(
-            f"The photos are labelled with {', '.join(data_labels)}, but the model finds {', '.join(model_labels)}. "
+            f"The photos are labelled with {', '.join(sought)}, but the model finds {', '.join(model_labels)}. "
             "Pass --any-label to score them as one kind, or train a model on these labels with `greenfly train`."
         )
     return shared
+
+
+def sought_labels(sample: Sample, scored: Sequence[str]) -> list[str]:
+    """Labels pooled as one kind were sought in every photo."""
+    return [label for label in scored if label not in sample.unsought]
 
 
 def _by_value(photos: Sequence[JudgedPhoto], values: Sequence[str]) -> dict[str, Scores]:

@@ -13,7 +13,7 @@ from greenfly.core.sample import Dataset, Sample
 from greenfly.counting.counter import Counter
 from greenfly.counting.stream import stream
 from greenfly.data.metadata import column_values
-from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels
+from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels, sought_labels
 
 _TIMED_PHOTOS = 10
 
@@ -33,29 +33,45 @@ class Trial:
     model: str
     evaluation: Evaluation
     ms_per_photo: float
-    range_coverage: dict[str, Coverage] | None
+    range_coverage: dict[str, Coverage | None] | None
     unscored_labels: tuple[str, ...]
     bad_quality: Mapping[str, str]
     unreadable: list[GreenflyError]
+    learned_left_out: int
+    learned_scored: int
+    unsought_left_out: int
+    """Photos in which nobody looked for any scored label."""
 
     def to_record(self) -> dict[str, Any]:
         coverage = self.range_coverage
         return {
             "model": self.model,
             "ms_per_photo": round(self.ms_per_photo, 1),
-            "range_coverage": coverage and {label: asdict(each) for label, each in coverage.items()},
+            "range_coverage": coverage and {label: each and asdict(each) for label, each in coverage.items()},
             "unscored_labels": list(self.unscored_labels),
             "bad_quality": self.bad_quality,
             "unreadable": list(map(str, self.unreadable)),
+            "learned_left_out": self.learned_left_out,
+            "learned_scored": self.learned_scored,
+            "unsought_left_out": self.unsought_left_out,
             **self.evaluation.to_record(),
         }
 
     def remarks(self) -> Iterator[str]:
         """What the tables do not say."""
         yield f"Model {self.model} took {self.ms_per_photo:,.0f} ms a photo."
+        if self.learned_left_out:
+            yield f"Left out, as the model learned from them: {self.learned_left_out:,} of the photos."
+        if self.learned_scored:
+            yield f"These figures flatter the model: it learned from {self.learned_scored:,} of the photos."
+        if self.unsought_left_out:
+            yield f"Left out, as no scored label was sought in them: {self.unsought_left_out:,} of the photos."
         if self.range_coverage is None:
             yield "This model gives no range with its counts."
         for label, each in (self.range_coverage or {}).items():
+            if each is None:
+                yield f"This model gives no range for {label}."
+                continue
             yield (
                 f"The {COVERAGE:.0%} range for {label} held the true count in {each.held:,} of {each.photos:,} photos "
                 f"({each.held / each.photos:.0%})."
@@ -71,14 +87,25 @@ def run_trial(
     dataset: Dataset,
     *,
     any_label: bool = False,
+    include_learned: bool = False,
     by: Sequence[str] = (),
     advance: Callable[[], None] = lambda: None,
 ) -> Trial:
-    """Count and judge every photo, calling `advance` after each."""
+    """Count and judge the photos, calling `advance` once for each. Those that the model learned from are left out."""
+    learned = {sample for sample in dataset.samples if _is_learned(sample, counter.model.learned_from)}
+    fair = [sample for sample in dataset.samples if include_learned or sample not in learned]
+    if learned and not fair:
+        raise GreenflyError(
+            f"{dataset.root}: the model learned from every one of these photos, so they would flatter it. "
+            "Name other photos, or give --include-learned."
+        )
     # Wrong labels and columns are refused before the long part.
-    labels = scored_labels(dataset.labels, counter.labels, any_label)
+    labels = scored_labels(fair, dataset.labels, counter.labels, any_label)
+    chosen = [sample for sample in fair if sought_labels(sample, labels)]
+    for _ in range(len(dataset.samples) - len(chosen)):
+        advance()
     for column in by:
-        column_values(dataset.samples, column)
+        column_values(chosen, column)
     thresholds = counter.model.thresholds
     floor = min(SCORE_FLOOR, *thresholds.values())
 
@@ -89,7 +116,7 @@ def run_trial(
             return error
 
     samples, results, unreadable, bad_quality = [], [], [], {}
-    for sample, result in zip(dataset.samples, stream(attempt, dataset.samples), strict=True):
+    for sample, result in zip(chosen, stream(attempt, chosen), strict=True):
         advance()
         if isinstance(result, GreenflyError):
             unreadable.append(result)
@@ -108,10 +135,20 @@ def run_trial(
         evaluation=evaluation,
         ms_per_photo=_ms_per_photo(counter, samples),
         range_coverage=_coverage(evaluation, results),
-        unscored_labels=() if any_label else tuple(label for label in dataset.labels if label not in labels),
+        unscored_labels=() if any_label else tuple(label for label in dataset.labels if label not in counter.labels),
         bad_quality=bad_quality,
         unreadable=unreadable,
+        learned_left_out=len(dataset.samples) - len(fair),
+        learned_scored=len(learned.intersection(samples)),
+        unsought_left_out=len(fair) - len(chosen),
     )
+
+
+def _is_learned(sample: Sample, digests: frozenset[str]) -> bool:
+    try:
+        return bool(digests) and sample.digest in digests
+    except OSError:  # counting it reports why
+        return False
 
 
 def _ms_per_photo(counter: Counter, samples: Sequence[Sample]) -> float:
@@ -122,12 +159,13 @@ def _ms_per_photo(counter: Counter, samples: Sequence[Sample]) -> float:
     return 1000 * (time.perf_counter() - start) / counted
 
 
-def _coverage(evaluation: Evaluation, results: Sequence[Result]) -> dict[str, Coverage] | None:
-    held = dict.fromkeys(evaluation.labels, 0)
-    for photo, result in zip(evaluation.photos, results, strict=True):
+def _coverage(evaluation: Evaluation, results: Sequence[Result]) -> dict[str, Coverage | None] | None:
+    held: dict[str, list[bool]] = {label: [] for label in evaluation.labels}
+    for sample, photo, result in zip(evaluation.samples, evaluation.photos, results, strict=True):
         if result.range is None:
             return None
-        for label, true in photo.truth.counts(evaluation.labels).items():
-            low, high = result.range[label]
-            held[label] += low <= true <= high
-    return {label: Coverage(number, len(results)) for label, number in held.items()}
+        counts = photo.truth.counts(evaluation.labels)
+        for label in sought_labels(sample, evaluation.labels):
+            if ends := result.range[label]:
+                held[label].append(ends[0] <= counts[label] <= ends[1])
+    return {label: Coverage(sum(each), len(each)) if each else None for label, each in held.items()}

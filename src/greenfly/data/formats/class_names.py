@@ -1,12 +1,13 @@
-"""The names of numbered classes, from the nearest data.yaml or classes.txt."""
+"""The names of numbered classes, from the nearest data.yaml, classes.txt or legend of masks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.layout import YAML_SUFFIXES, Layout
+from greenfly.data.formats.legend import BACKGROUND, LEGENDS, Colour, Legend, read_legend
 from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_text, read_yaml
 from greenfly.data.formats.raw import RawLabels
 
@@ -23,6 +24,10 @@ class ClassNames:
     names: dict[int, str]
     looked_for: tuple[str, ...] = ()
     has_keypoints: bool = False
+    legend: Legend | None = None
+    """Set where the numbers are a mask's own pixel values."""
+    colours_met: dict[str, tuple[Colour, Path]] = field(default_factory=dict)
+    """The colour that each class has had in the masks read so far, and where."""
 
     def name(self, index: int, raw: RawLabels) -> str:
         """Without a list, the first class is taken for aphids, and a fault says so."""
@@ -41,17 +46,22 @@ class ClassLists:
     def __init__(self, layout: Layout) -> None:
         self._files: dict[Path, list[Path]] = {}
         for file in layout.settings:
-            if file.name.lower() in CLASS_LISTS or file.suffix.lower() in YAML_SUFFIXES:
+            if file.name.lower() in (*CLASS_LISTS, *LEGENDS) or file.suffix.lower() in YAML_SUFFIXES:
                 self._files.setdefault(layout.folder_ruled_by(file), []).append(file)
-        self._found: dict[Path, ClassNames] = {}
+        self._found: dict[tuple[Path, bool], ClassNames] = {}
 
-    def for_folder(self, folder: Path) -> ClassNames:
-        if folder not in self._found:
-            if lists := [names for file in self._files.get(folder, ()) if (names := _read_list(file))]:
-                self._found[folder] = _fullest(lists)
+    def for_folder(self, folder: Path, *, legends: bool = False) -> ClassNames:
+        """`legends` lets those of masks serve too, and first. They number the background, which YOLO does not."""
+        if (key := (folder, legends)) not in self._found:
+            files = self._files.get(folder, ())
+            lists = [names for file in files if legends and (names := _read_legend(file))]
+            if lists := lists or [names for file in files if (names := _read_list(file))]:
+                self._found[key] = _fullest(lists)
+            elif folder.name:
+                self._found[key] = self.for_folder(folder.parent, legends=legends)
             else:
-                self._found[folder] = self.for_folder(folder.parent) if folder.name else ClassNames(None, {})
-        return self._found[folder]
+                self._found[key] = ClassNames(None, {})
+        return self._found[key]
 
 
 def read_description(file: Path) -> dict[str, Any]:
@@ -63,7 +73,20 @@ def read_description(file: Path) -> dict[str, Any]:
     return settings if isinstance(settings, dict) and settings.keys() & {"names", "train", "test"} else {}
 
 
+def _read_legend(file: Path) -> ClassNames | None:
+    try:
+        legend = read_legend(file) if file.name.lower() in LEGENDS else None
+    except MALFORMED as error:
+        raise _unreadable(file, error) from error
+    if legend is None:
+        return None
+    looked_for = tuple(name for name in legend.by_value.values() if name not in BACKGROUND)
+    return ClassNames(file, legend.by_value, looked_for, legend=legend)
+
+
 def _read_list(file: Path) -> ClassNames | None:
+    if file.name.lower() in LEGENDS:
+        return None
     try:
         if file.suffix.lower() in YAML_SUFFIXES:
             settings = read_description(file)

@@ -20,13 +20,23 @@ def read_cvat(file: Path, root: Element) -> list[RawLabels]:
     photos = []
     for image in root.findall("image"):
         size = stated_size(image.get("width"), image.get("height"))
-        name = "/".join(part for part in (image.get("subset"), image.attrib["name"].strip()) if part)
-        raw = RawLabels(file, name, named_after_photo=False, size=size, looked_for=looked_for)
+        raw = RawLabels(file, _photo_name(image), named_after_photo=False, size=size, looked_for=looked_for)
         for shape in image:
             if shape.tag != "tag" and shape.get("outside") != "1":
                 _add_shape(raw, label_name(shape.get("label")), shape)
         photos.append(raw)
     return photos
+
+
+def photos_in_subset(root: Element, subset: str) -> list[str]:
+    """A project states each photo's subset; a task or a job may state it once for all."""
+    shared = root.findtext("meta/*/subset", "")
+    images = root.findall("image")
+    return [_photo_name(image) for image in images if (image.get("subset") or shared).strip().lower() == subset]
+
+
+def _photo_name(image: Element) -> str:
+    return "/".join(part for part in (image.get("subset"), image.attrib["name"].strip()) if part)
 
 
 def _add_shape(raw: RawLabels, name: str, shape: Element) -> None:

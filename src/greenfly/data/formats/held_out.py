@@ -6,9 +6,10 @@ from pathlib import Path
 
 from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.class_names import read_description
+from greenfly.data.formats.cvat import photos_in_subset
 from greenfly.data.formats.layout import YAML_SUFFIXES, Layout, folders_below, is_role, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex
-from greenfly.data.formats.parse import MALFORMED, cause_of, read_json, read_text
+from greenfly.data.formats.parse import MALFORMED, cause_of, read_json, read_text, read_xml
 
 TEST = "test"
 _COCO_TEST = re.compile(r"(instances_)?test(-dev)?(\d{4})?\.json", re.IGNORECASE)
@@ -31,7 +32,7 @@ def lies_in_test(root: Path, file: Path) -> bool:
 
 
 def find_test_photos(layout: Layout, index: PhotoIndex) -> set[Path]:
-    """Those in a test folder, or listed in a test.txt, in instances_test.json or under `test` in a data.yaml."""
+    """Those in a test folder, or listed as test in a test.txt, instances_test.json, data.yaml or CVAT file."""
     found = {photo for photo in layout.pictures if lies_in_test(layout.root, photo)}
     lists = [file for file in layout.settings if file.name.lower() == "test.txt"]
     lists += [file for file in layout.label_files if _COCO_TEST.fullmatch(file.name)]
@@ -42,7 +43,17 @@ def find_test_photos(layout: Layout, index: PhotoIndex) -> set[Path]:
             lists.append(path)
     for file in lists:
         found.update(photo for name in _listed_names(file) if (photo := index.find(file, name)))
+    for file in layout.label_files:
+        if file.suffix.lower() == ".xml" and file.stem not in index:  # spares parsing every VOC file twice
+            found.update(photo for name in _cvat_tests(file) if (photo := index.find(file, name)))
     return found
+
+
+def _cvat_tests(file: Path) -> list[str]:
+    try:
+        return photos_in_subset(read_xml(file), TEST)
+    except MALFORMED:  # reading its labels reports it
+        return []
 
 
 def _described_tests(layout: Layout) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Fault
+from greenfly.data.formats.legend import LEGENDS
 from greenfly.data.formats.parse import MALFORMED, read_yaml
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
 
@@ -25,7 +26,7 @@ _SETTINGS = re.compile(
     r"greenfly\.json|metadata\.csv|(classes|class_names|test)\.txt|(classes|obj)\.names|_darknet\.labels|.*\.ya?ml",
     re.IGNORECASE,
 )
-_INHERITED = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", SIDECAR, METADATA)
+_INHERITED = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", *LEGENDS, SIDECAR, METADATA)
 
 
 @dataclass
@@ -53,7 +54,9 @@ class Layout:
             suffix = file.suffix.lower()
             if suffix in PHOTO_SUFFIXES:
                 self.pictures.append(file)
-            elif _SETTINGS.fullmatch(file.name) and not _labels_a_photo_called_test(file):
+            elif file.name.lower() in LEGENDS or (
+                _SETTINGS.fullmatch(file.name) and not _labels_a_photo_called_test(file)
+            ):
                 self.settings.append(file)
             elif suffix in LABEL_SUFFIXES:
                 self.label_files.append(file)

@@ -1,25 +1,27 @@
-"""PNG masks, binary or with a class number a pixel. Each connected patch is one object."""
+"""PNG masks, binary or with a class number or colour a pixel. Each connected patch is one object."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.class_names import ClassNames
 from greenfly.data.formats.layout import SIDECAR, Layout, folders_below
+from greenfly.data.formats.legend import BACKGROUND, LABELMAP, Colour
+from greenfly.data.formats.mask_pixels import WHITE, MaskPixels, read_pixels
 from greenfly.data.formats.match import stem_key
 from greenfly.data.formats.parse import MALFORMED
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import Corners, RawLabels
 from greenfly.images.formats import open_image
-from greenfly.images.read import MAX_PIXELS
 
 MAX_UNNAMED_CLASSES = 16
 _MASK_FOLDER = re.compile(r"(?i)(.*[ _-])?(masks?|labels?|annotations?|gt|seg)([ _-].*)?|.*masks|segmentation.*")
 _MASK_ENDING = re.compile(r"(?i)[ _.-](mask|label|gt|seg)$")
-_BACKGROUND = ("background", "_background_", "__background__")
+_CLASS_MASKS, _OBJECT_MASKS = "SegmentationClass", "SegmentationObject"
+_NAME_COLOURS = f"Name each colour in a {LABELMAP}, in lines like `aphid:250,50,83::`."
 _VOID = 255  # what VOC's palette masks put on outlines
 
 
@@ -42,28 +44,104 @@ def find_masks(layout: Layout) -> set[Path]:
     return {png for png in pngs if stem_key(png.name) in stems and _is_colourless(png)}
 
 
-def read_mask(file: Path, classes: ClassNames) -> RawLabels:
-    import cv2  # slow to import, and only masks need it
+def read_mask(file: Path, classes: ClassNames) -> list[RawLabels]:
+    """Nothing for a mask of objects, which is read with its mask of classes."""
+    if _twin(file, _OBJECT_MASKS, _CLASS_MASKS):
+        return []
+    if _OBJECT_MASKS in file.parts:
+        raise ValueError(f"it tells objects apart, but no mask in {_CLASS_MASKS} gives their classes")
+    mask = read_pixels(file)
+    objects = _read_objects(file, mask)
+    looked_for = [name for name in classes.looked_for if name not in BACKGROUND]
+    raw = RawLabels(file, _photo_stem(file), size=(mask.values.shape[1], mask.values.shape[0]), looked_for=looked_for)
+    for value, name in (_named_by_colour(mask, classes, file) or _named_by_number(mask, classes, raw)).items():
+        if name not in BACKGROUND:
+            raw.boxes += [(name, corners) for corners in _boxes(mask.values == value, objects)]
+    return [raw]
 
-    values, has_palette = _read_values(file)
-    looked_for = [name for name in classes.looked_for if name not in _BACKGROUND]
-    raw = RawLabels(file, _photo_stem(file), size=(values.shape[1], values.shape[0]), looked_for=looked_for)
-    present = [int(value) for value in np.unique(values) if value]
+
+def _twin(file: Path, own_folder: str, other_folder: str) -> Path | None:
+    twin = Path(*(other_folder if part == own_folder else part for part in file.parts))
+    return twin if twin != file and twin.is_file() else None
+
+
+def _read_objects(file: Path, mask: MaskPixels) -> NDArray[np.integer] | None:
+    if (twin := _twin(file, _CLASS_MASKS, _OBJECT_MASKS)) is None:
+        return None
+    objects = read_pixels(twin).values
+    if objects.shape != mask.values.shape:
+        raise GreenflyError(f"{twin}: its size is not that of {file}. Export both again.")
+    return objects
+
+
+def _named_by_colour(mask: MaskPixels, classes: ClassNames, file: Path) -> dict[int, str]:
+    """Nothing for a mask whose values are class numbers."""
+    known = classes.legend.by_colour if classes.legend else {}
+    if not known:
+        return {}
+    named = {}
+    for value, colour in mask.colours.items():
+        if names := known.get(colour):
+            if len(names) > 1:
+                raise GreenflyError(f"{classes.file}: {' and '.join(sorted(names))} share a colour. Give each its own.")
+            (named[value],) = names
+        elif value and not _is_void(mask, value):
+            if mask.is_painted:
+                raise GreenflyError(f"{file}: {classes.file} does not name its colour {_spelled(colour)}. Add it.")
+            return {}
+    return named
+
+
+def _named_by_number(mask: MaskPixels, classes: ClassNames, raw: RawLabels) -> dict[int, str]:
+    present = [value for value in mask.colours if value and not _is_void(mask, value)]
+    if mask.is_painted and not mask.is_binary:
+        raise GreenflyError(f"{raw.file}: it has several colours, which do not name classes. {_NAME_COLOURS}")
     if classes.file is None and len(present) > MAX_UNNAMED_CLASSES:
         raise GreenflyError(
-            f"{file}: it holds {len(present)} values, so it has soft edges or a number for each object. "
+            f"{raw.file}: it holds {len(present)} values, so it has soft edges or a number for each object. "
             "Save masks with one value a class."
         )
-    first_class = 1 if classes.names.get(0) in _BACKGROUND else 0
+    first_class = 1 if classes.legend or classes.names.get(0) in BACKGROUND else 0
+    named = {}
     for value in present:
-        is_binary = present == [value] and value in (255, 65535)
-        if value == _VOID and has_palette and not is_binary:
-            continue
-        name = classes.name(first_class + (0 if is_binary else value - 1), raw)
-        patches = cv2.connectedComponentsWithStats((values == value).astype(np.uint8), connectivity=8)[2]
-        for left, top, width, height, _ in patches[1:].tolist():
-            raw.add_outline(name, (left, left + width), (top, top + height))
-    return raw
+        is_numbered = not mask.is_binary or (classes.legend and not mask.is_painted and value in classes.names)
+        named[value] = classes.name(first_class + (value - 1 if is_numbered else 0), raw)
+        _check_colour(classes, named[value], mask.colours[value], raw.file)
+    return named
+
+
+def _is_void(mask: MaskPixels, value: int) -> bool:
+    return value == _VOID and mask.has_palette and not mask.is_binary
+
+
+def _check_colour(classes: ClassNames, name: str, colour: Colour, file: Path) -> None:
+    """Masks with one colour each look binary one by one, though each colour may be another class."""
+    if len(set(colour)) > 1 or colour == WHITE:
+        first, first_file = classes.colours_met.setdefault(name, (colour, file))
+        if first != colour:
+            raise GreenflyError(
+                f"{file}: its colour {_spelled(colour)} and the {_spelled(first)} of {first_file} "
+                f"would both be read as `{name}`. {_NAME_COLOURS}"
+            )
+
+
+def _spelled(colour: Colour) -> str:
+    return ",".join(map(str, colour))
+
+
+def _boxes(region: NDArray[np.bool_], objects: NDArray[np.integer] | None) -> Iterator[Corners]:
+    import cv2  # slow to import, and only masks need it
+
+    if objects is not None:
+        ys, xs = np.nonzero(region & (objects != 0))
+        owners = objects[ys, xs]
+        for owner in np.unique(owners):
+            own_xs, own_ys = xs[owners == owner], ys[owners == owner]
+            yield int(own_xs.min()), int(own_ys.min()), int(own_xs.max()) + 1, int(own_ys.max()) + 1
+        region = region & (objects == 0)
+    patches = cv2.connectedComponentsWithStats(region.astype(np.uint8), connectivity=8)[2]
+    for left, top, width, height, _ in patches[1:].tolist():
+        yield left, top, left + width, top + height
 
 
 def _photo_stem(mask: Path) -> str:
@@ -77,28 +155,3 @@ def _is_colourless(png: Path) -> bool:
             return image is not None and not image.mode.startswith("RGB")
     except MALFORMED:
         return False
-
-
-def _read_values(mask: Path) -> tuple[NDArray[np.integer], bool]:
-    with mask.open("rb") as file:
-        image: Image.Image | None = open_image(file)
-        if image is None or image.width * image.height > MAX_PIXELS:
-            raise ValueError(f"it is not a picture of at most {MAX_PIXELS // 10**6} megapixels")
-        values = np.asarray(image.convert("L") if image.mode == "1" else image)
-    if values.ndim == 3:
-        values = _without_channels(mask, values)
-    return values, image.mode == "P"
-
-
-def _without_channels(mask: Path, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Grey saved as colour keeps its values; one colour on a black or clear ground is binary."""
-    if pixels.shape[2] in (2, 4):
-        colours, alpha = pixels[..., :-1], pixels[..., -1:]
-        pixels = np.where(alpha > 0, colours, 0) if colours.any() or alpha.all() else alpha
-    if (pixels == pixels[..., :1]).all():
-        return pixels[..., 0]
-    painted = pixels.any(axis=2)
-    colours = pixels[painted]
-    if (colours != colours[0]).any():
-        raise GreenflyError(f"{mask}: it has several colours, which do not name classes. Save it as an indexed PNG.")
-    return np.asarray(painted * 255, np.uint8)

@@ -23,7 +23,7 @@ def read_label_file(file: Path, class_lists: ClassLists, photos: PhotoIndex) -> 
         case ".xml":
             root = read_xml(file)
             if root.tag == "annotation":
-                return [read_voc(file, root, class_lists.for_folder(file.parent))]
+                return [read_voc(file, root, class_lists.for_folder(file.parent, legends=True))]
             return read_cvat(file, root) if root.tag == "annotations" else []
         case ".json":
             content = read_json(file)
@@ -32,7 +32,7 @@ def read_label_file(file: Path, class_lists: ClassLists, photos: PhotoIndex) -> 
                 return [read_labelme(file, content)]
             return read_coco(file, content) if {"images", "annotations"} <= keys else []
         case ".png":
-            return [read_mask(file, class_lists.for_folder(file.parent))]
+            return read_mask(file, class_lists.for_folder(file.parent, legends=True))
         case ".txt":
             try:
                 raw = read_yolo(file, class_lists.for_folder(file.parent))

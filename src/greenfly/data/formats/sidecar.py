@@ -1,4 +1,4 @@
-"""greenfly.json, which marks a folder as labelled upright and remembers which of its labels a model made."""
+"""greenfly.json, which marks a folder as labelled upright and remembers what its label files cannot say."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -17,16 +17,18 @@ from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_js
 _RESAVING = 1.05  # pixels; LabelImg cuts off fractions, and moves an edge from 0 to 1
 
 
-def encode_sidecar(predictions: Mapping[str, Sample]) -> bytes:
+def encode_sidecar(samples: Mapping[str, Sample], predicted: bool) -> bytes:
     entries = {
         name: {
             "size": [sample.width, sample.height],
             "boxes": sample.boxes.corners.round(3).tolist(),
             "labels": sample.boxes.labels.tolist(),
         }
-        for name, sample in predictions.items()
+        for name, sample in samples.items()
+        if predicted
     }
-    return json.dumps({"frame": "upright", "predictions": entries}).encode()
+    unsought = {name: sorted(sample.unsought) for name, sample in samples.items() if sample.unsought}
+    return json.dumps({"frame": "upright", "predictions": entries, "unsought": unsought}).encode()
 
 
 class Sidecars:
@@ -34,6 +36,7 @@ class Sidecars:
         self.upright_folders: set[Path] = set()
         # By name and size, not by folder: a tool's export may be unpacked anywhere near.
         self._predictions: dict[tuple[str, int, int], list[Boxes]] = {}
+        self._unsought: dict[tuple[Path, str], set[str]] = {}
         for file in settings:
             if file.name == SIDECAR:
                 self._read(file)
@@ -41,6 +44,10 @@ class Sidecars:
     def is_unchanged_prediction(self, sample: Sample) -> bool:
         predictions = self._predictions.get((stem_key(sample.photo.name), sample.width, sample.height), ())
         return any(same_boxes(sample.boxes, predicted) for predicted in predictions)
+
+    def unsought(self, photo: Path) -> set[str]:
+        """The labels in its folder's one class list that nobody looked for in this photo."""
+        return self._unsought.get((photo.parent, stem_key(photo.name)), set())
 
     def _read(self, file: Path) -> None:
         try:
@@ -51,6 +58,8 @@ class Sidecars:
                 width, height = entry["size"]
                 boxes = Boxes.of(entry["boxes"], [label_name(label) for label in entry["labels"]])
                 self._predictions.setdefault((stem_key(name), width, height), []).append(boxes)
+            for name, labels in content.get("unsought", {}).items():
+                self._unsought[file.parent, stem_key(name)] = set(map(label_name, labels))
         except MALFORMED as error:
             raise GreenflyError(
                 f"{file}: it is damaged ({cause_of(error)}). Restore it, or delete it if every label was checked."

@@ -91,7 +91,7 @@ def _write_folder(
         (folder / name).write_bytes(content)
     if table := encode_metadata(samples):
         (folder / METADATA).write_bytes(table)
-    (folder / SIDECAR).write_bytes(encode_sidecar(samples if predicted else {}))
+    (folder / SIDECAR).write_bytes(encode_sidecar(samples, predicted))
     if predicted:  # or the next count would find these copies too
         (folder / OUTPUT_MARKER).touch()
 
