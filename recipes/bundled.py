@@ -32,9 +32,9 @@ KNOWN_FAILURES = (
 
 def leaf_sources(sets: dict[str, PhotoSet], onto_leaves: Paster) -> list[Source]:
     return [
-        Source(sets["sorghum"].learned.samples, ("aphid",), share=0.3, bare=0.2, resized=0.3),
-        Source(sets["closeups"].learned.samples, ("aphid",), share=0.31, bare=0.33, resized=0.12, shortest=10, hue=18),
-        Source(sets["clean-leaves"].learned.samples, ("aphid",), share=0.12, bare=1, hue=8, edit=onto_leaves),
+        Source(sets["sorghum"].learned.samples, share=0.3, bare=0.2, resized=0.3),
+        Source(sets["closeups"].learned.samples, share=0.31, bare=0.33, resized=0.12, shortest=10, hue=18),
+        Source(sets["clean-leaves"].learned.samples, share=0.12, bare=1, hue=8, edit=onto_leaves),
     ]
 
 
@@ -64,8 +64,8 @@ def second_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
         labels=("aphid", "insect"),
         sources=[
             *leaf_sources(sets, onto_leaves),
-            Source(sets["traps"].learned.samples, ("aphid", "insect"), 0.255, bare=0.3, resized=0.2, edit=onto_boards),
-            Source(sets["whiteflies"].learned.samples, ("aphid",), share=0.015, bare=0.5),
+            Source(sets["traps"].learned.samples, share=0.255, bare=0.3, resized=0.2, edit=onto_boards),
+            Source(sets["whiteflies"].learned.samples, share=0.015, bare=0.5),
         ],
         validation={f"{name}, validation": part.held_out for name, part in sets.items() if part.held_out.samples},
         minutes=0,
@@ -92,8 +92,7 @@ def main() -> None:
     for stage in (first_stage, second_stage):
         job = stage(sets, arguments.work)
         if not job.out.exists():
-            model = train(job, time.monotonic(), show).model
-            print(job.out, model.thresholds, model.card.scores, flush=True)
+            train(job, time.monotonic(), show, lambda trained: print(trained.model.card.scores, flush=True))
 
 
 if __name__ == "__main__":

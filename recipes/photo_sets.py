@@ -31,10 +31,13 @@ class PhotoSet:
 
 def read_set(data: Path, name: str) -> PhotoSet:
     whole = read_dataset(data / name / "train", for_training=True)
+    if name != "traps":
+        # Only on the boards was every insect marked.
+        whole = replace(whole, samples=tuple(replace(s, unsought=frozenset({"insect"})) for s in whole.samples))
     if name == "whiteflies":
         # Too few, and too loosely labelled, to validate on. They teach that a whitefly is not an aphid.
         samples = tuple(replace(sample, boxes=Boxes.of(sample.boxes.corners, "insect")) for sample in whole.samples)
-        learned, held_out = replace(whole, labels=("aphid",), samples=samples), replace(whole, samples=())
+        learned, held_out = replace(whole, samples=samples), replace(whole, samples=())
     else:
         held = [index // RUN_LENGTHS[name] % 7 == 2 for index in range(len(whole.samples))]
         learned, held_out = (

@@ -51,7 +51,7 @@ def test_a_pool_over_its_budget_still_shows_every_photo(tmp_path):
     samples = [oval_photo(tmp_path, f"{index}.png") for index in range(8)]
     rng = np.random.default_rng(0)
     pool, seen = PhotoPool(samples, pyramid_bytes(samples[:3]), 1, rng), set()
-    for _ in range(200):
+    for _ in range(400):
         seen.add(pool.draw(rng, by_boxes=True).sample)
         assert sum(level.nbytes for photo in pool.held for level in photo.levels.values()) <= pyramid_bytes(samples[:3])
     assert seen == set(samples)
@@ -60,7 +60,7 @@ def test_a_pool_over_its_budget_still_shows_every_photo(tmp_path):
 def test_clean_photos_are_learned_from_and_false_alarms_revisited(tmp_path):
     marked = oval_photo(tmp_path, centre=(500, 400), reach=(6, 6))
     clean = Sample(marked.photo, 640, 512, Boxes.of())
-    source = Source([clean], ("aphid",), bare=1)
+    source = Source([clean], bare=1)
     sampler = CropSampler([source], read_model().plan, 1e9, seed=0)
 
     def share_with_the_speck():

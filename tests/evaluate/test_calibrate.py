@@ -10,7 +10,9 @@ from greenfly.evaluate.calibrate import calibrate
 
 
 def photo_set(true_counts, scores, labels=("aphid",), label="aphid"):
-    samples = tuple(Sample(Path("leaf.jpg"), 9, 9, Boxes.of(np.zeros((count, 4)), label)) for count in true_counts)
+    unsought = frozenset({"aphid", "insect"} - set(labels))
+    truth = (Boxes.of(np.zeros((count, 4)), label) for count in true_counts)
+    samples = tuple(Sample(Path("leaf.jpg"), 9, 9, boxes, unsought=unsought) for boxes in truth)
     return Dataset(Path(), labels, samples), [Boxes.of(np.zeros((len(some), 4)), label, some) for some in scores]
 
 
@@ -33,13 +35,14 @@ def test_a_label_is_not_judged_where_nobody_looked_for_it():
 
 
 def test_a_label_that_no_validation_photo_holds_is_still_counted():
-    assert calibrate(["aphid"], [photo_set([0] * 4, [[0.5]] * 4)]).thresholds["aphid"] <= 0.5
+    assert calibrate(["aphid"], [photo_set([0] * 4, [[0.7]] * 4)]).thresholds["aphid"] <= 0.7
 
 
 def test_too_few_photos_give_no_range_and_say_why():
     _, widths, note = calibrate(["aphid"], [photo_set(*simulated(np.random.default_rng(0), 8))])
     assert count_ranges({"aphid": 5}, widths) is None
-    assert "needs 9 validation photos, and there were 8" in note
+    assert "needs 9 validation photos" in note
+    assert "there were 8" in note
 
 
 @pytest.mark.parametrize("photos", [9, 40])
@@ -51,3 +54,17 @@ def test_ranges_hold_the_truth_nine_times_in_ten(photos):
             low, high = count_ranges({"aphid": int((scores >= thresholds["aphid"]).sum())}, widths)["aphid"]
             held.append(low <= true <= high)
     assert 0.87 <= np.mean(held) <= 0.95
+
+
+def test_clean_photos_do_not_vouch_for_a_range():
+    clean, infested = ([0] * 56, [[]] * 56), ([60] * 4, [[0.9] * 30] * 4)
+    assert calibrate(["aphid"], [photo_set(*map(list.__add__, clean, infested))]).widths is None
+
+
+def test_a_rare_label_gets_no_range_while_the_others_do():
+    photos = photo_set(*simulated(np.random.default_rng(0), 20), labels=("aphid", "insect"))
+    _, widths, note = calibrate(["aphid", "insect"], [photos])
+    ranges = count_ranges({"aphid": 30, "insect": 200}, widths)
+    assert ranges["insect"] is None
+    assert ranges["aphid"][0] < 30 < ranges["aphid"][1]
+    assert "None for insect" in note

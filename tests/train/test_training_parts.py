@@ -136,3 +136,30 @@ def test_a_backbone_from_nothing_learns_on_the_same_loop(job):
     learner = Learner(build_detector("greenfly", 1, pretrained=False), Recipe(batch=8, crop=64))
     losses = list(learn(learner, learner_and_sampler(job)[1], job.labels, [0.1] * 60))
     assert np.mean(losses[-10:]) < 0.8 * np.mean(losses[:5])
+
+
+def job_on(samples, seed=0):
+    return job_for(Dataset(Path("leaves"), ("aphid", "mummy"), tuple(samples)), Path("model"), 1, start=None, seed=seed)
+
+
+def test_a_rare_label_is_always_learned(leaves):
+    rare = replace(leaves[0], boxes=Boxes.of(leaves[0].boxes.corners, "mummy"))
+    for seed in range(6):
+        job = job_on([rare, *leaves[1:4]], seed)
+        assert rare in job.sources[0].samples
+        assert "`mummy`" in job.known_failures[-1]
+
+
+def test_a_validation_folder_is_what_checks_the_model(leaves):
+    samples = [replace(leaf, metadata={"folder": "valid" if i < 3 else "train"}) for i, leaf in enumerate(leaves[:9])]
+    assert list(job_on(samples).validation["validation"].samples) == samples[:3]
+
+
+def test_a_truncated_photo_is_named_before_training(leaves, tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(leaves[0].photo.read_bytes()[:3000])
+    with pytest.raises(GreenflyError, match=r"cut\.jpg"):
+        job_on([replace(leaves[0], photo=tmp_path / "cut.jpg"), *leaves[1:5]])
+
+
+def test_a_small_label_is_not_shrunk_away_for_a_large_one():
+    assert scale_for(Boxes.of([[0, 0, 170, 170]] * 96 + [[0, 0, 12, 12]] * 4, ["moth"] * 96 + ["aphid"] * 4)) == 1

@@ -34,7 +34,8 @@ class CountTable:
         cells = []
         for label in self._totals:
             self._totals[label] += result.counts[label]
-            cells.append((str(result.counts[label]), "{}-{}".format(*result.range[label]) if result.range else ""))
+            ends = (result.range or {}).get(label) or ()
+            cells.append((str(result.counts[label]), "-".join(map(str, ends))))
         self._show(str(result.photo), cells)
 
     def show_total(self) -> None:

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from greenfly.cli.console import show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text, write_atomically
+from greenfly.core.files import plain_text
 
 if TYPE_CHECKING:
     from greenfly.core.model_file import Model
-    from greenfly.train.job import Job
 
 _EXTRA = ("torch", "torchvision", "timm", "nncf", "onnx", "onnxruntime", "safetensors")
 
@@ -44,7 +42,7 @@ def train(
         str | None,
         typer.Option(metavar="COLUMN", help="Photos with one value here are all learned from, or all held out."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the validation photos and the crops.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the validation photos.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another run's model or checkpoint.")] = False,
     body_size: BodySize = None,
     metadata: Metadata = None,
@@ -78,7 +76,9 @@ def train(
     if is_finished(job):
         print(plain_text(f"This run is finished: its model is {out}. Give --overwrite to train it again."))
     else:
-        _run(job, began)
+        from greenfly.cli.train_run import run_and_report
+
+        run_and_report(job, began)
 
 
 def _starting_model(start: str | None, architecture: str) -> "Model | None":
@@ -90,38 +90,3 @@ def _starting_model(start: str | None, architecture: str) -> "Model | None":
     if start:
         raise GreenflyError(f"{start}: this model is a {model.card.architecture}, not a {architecture}. Change --arch.")
     return None
-
-
-def _run(job: "Job", began: float) -> None:
-    from greenfly.cli.text_table import show_table
-    from greenfly.cli.train_progress import training_progress
-    from greenfly.evaluate.report import report_html
-    from greenfly.evaluate.tables import INTERVALS, side_by_side
-    from greenfly.train import run
-    from greenfly.train.comparison import NEW, bundled_on, compare, verdict
-    from greenfly.train.outputs import report_path
-    from greenfly.train.own_photos import VALIDATION
-
-    validation = job.validation[VALIDATION]
-    show_note(
-        f"Learning {', '.join(job.labels)} from {len(job.sources[0].samples):,} photos at {job.scale:g} times their "
-        f"size, and holding out {len(validation.samples):,} to check the model."
-    )
-    bundled = bundled_on(validation)
-    with training_progress() as show:
-        model, evaluations = run.train(job, began, show)
-    evaluation = evaluations[VALIDATION]
-    comparison = compare(model, evaluation, bundled) if bundled else None
-    remarks = [
-        *(verdict(comparison) if comparison else ()),
-        "These photos also chose the count threshold. For figures to publish, run `greenfly evaluate` on others.",
-        f"Count ranges. {model.card.ranges}",
-    ]
-    page = report_html(
-        evaluation, title=f"{job.out.name} on its validation photos", paragraphs=remarks, comparison=comparison
-    )
-    write_atomically(report_path(job.out), page.encode())
-    rows = comparison or {NEW: evaluation}
-    show_table(side_by_side("On the validation photos", {name: judged.scores for name, judged in rows.items()}))
-    print(INTERVALS, *map(plain_text, remarks), sep="\n")
-    print(plain_text(f"The model is {job.out}, and its report is {report_path(job.out)}"))

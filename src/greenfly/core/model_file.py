@@ -15,7 +15,7 @@ from greenfly.core.card import Credit, ModelCard
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import write_atomically
 from greenfly.core.plan import RunPlan
-from greenfly.core.ranges import ALL
+from greenfly.core.ranges import ALL, Widths
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "assets" / "aphids.greenfly"
 FORMAT_VERSION = 1
@@ -31,8 +31,7 @@ class Model:
     plan: RunPlan
     thresholds: dict[str, float]
     """For each label, the score from which a find is counted."""
-    range_widths: dict[str, float] | None
-    """See `core.ranges`."""
+    range_widths: Widths | None
     graph: bytes
     weights: bytes
     learned_from: frozenset[str] = frozenset()
@@ -43,7 +42,7 @@ class Model:
         if set(self.thresholds) != set(self.card.labels) or not all(0 < t <= 1 for t in self.thresholds.values()):
             raise ValueError("each label needs a threshold above 0 and at most 1")
         widths = self.range_widths
-        if widths is not None and (set(widths) != {*self.card.labels, ALL} or min(widths.values()) < 0):
+        if widths is not None and (set(widths) != {*self.card.labels, ALL} or min(w or 0 for w in widths.values()) < 0):
             raise ValueError("each label, and all together, needs the width of its range")
 
     @cached_property

@@ -28,7 +28,7 @@ class RunPlan:
     """Of two finds with a greater IoU, the weaker goes."""
 
     def __post_init__(self) -> None:
-        if self.merge not in ("nms", "peaks"):
+        if self.merge != "nms":
             raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
         if not (
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0

@@ -7,18 +7,24 @@ ALL = "all"
 """The key for all labels together."""
 COVERAGE = 0.9
 
+Widths = dict[str, float | None]
+"""For each label and for `ALL`: how far its range reaches each way, in units of `spread`, if that is known."""
+Ranges = dict[str, tuple[int, int] | None]
+
 
 def spread(count: float) -> float:
     """How errors grow with the count: faster than chance alone would make them, slower than in proportion."""
     return math.pow(count + 2, 0.75)
 
 
-def count_ranges(counts: Mapping[str, int], widths: Mapping[str, float] | None) -> dict[str, tuple[int, int]] | None:
-    """The whole numbers within each key's width, in units of `spread`, of its count."""
+def count_ranges(counts: Mapping[str, int], widths: Widths | None) -> Ranges | None:
     if widths is None:
         return None
-    ranges = {}
-    for key, count in {**counts, ALL: sum(counts.values())}.items():
-        reach = math.floor(widths[key] * spread(count) + 1e-9)
-        ranges[key] = (max(count - reach, 0), count + reach)
-    return ranges
+    return {key: _around(count, widths[key]) for key, count in {**counts, ALL: sum(counts.values())}.items()}
+
+
+def _around(count: int, width: float | None) -> tuple[int, int] | None:
+    if width is None:
+        return None
+    reach = math.floor(width * spread(count) + 1e-9)
+    return max(count - reach, 0), count + reach

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.ranges import Ranges
 
 Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small"]
 
@@ -29,7 +30,7 @@ class Result:
     quality: Quality
     """Anything but "ok" makes the counts missing data, never a zero."""
     counts: dict[str, int]
-    range: dict[str, tuple[int, int]] | None
+    range: Ranges | None
     """For each label and for "all": where the true count lies nine times in ten."""
     counted: Boxes
     detections: Boxes
@@ -48,7 +49,7 @@ class Result:
             "model": self.model,
             "quality": self.quality,
             "counts": self.counts,
-            "range": self.range and {key: list(ends) for key, ends in self.range.items()},
+            "range": self.range and {key: ends and list(ends) for key, ends in self.range.items()},
             "detections": [
                 {"box": box, "label": label, "score": score} for box, label, score in zip(*columns, strict=True)
             ],

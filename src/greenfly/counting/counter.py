@@ -58,7 +58,7 @@ class Counter:
             taken=photo.taken,
             position=photo.position,
             model=self.model_id,
-            quality=judge_quality(pyramid, counted),
+            quality=judge_quality(pyramid, counted, self.model.plan.scale),
             counts=counts,
             range=count_ranges(counts, self.model.range_widths),
             counted=counted,

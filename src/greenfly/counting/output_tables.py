@@ -40,7 +40,7 @@ def count_columns(labels: Sequence[str]) -> list[str]:
 
 
 def count_row(result: Result, labels: Sequence[str]) -> list[Cell]:
-    ends = [end for key in (*labels, ALL) for end in (result.range[key] if result.range else (None, None))]
+    ends = [end for key in (*labels, ALL) for end in (result.range or {}).get(key) or (None, None)]
     numbers = [*(result.counts[label] for label in labels), *ends]
     # A photo too poor to count is missing data: a zero would pass for a clean leaf.
     usable = result.quality == "ok"

@@ -36,7 +36,8 @@ class Measures(NamedTuple):
     """The working size against the photo's. Large photos are judged reduced, as their insects are large too."""
 
 
-def judge_quality(photo: Pyramid, counted: Boxes) -> Quality:
+def judge_quality(photo: Pyramid, counted: Boxes, scale: float) -> Quality:
+    """`scale` is the size at which the model looks at photos. Enlarging shows nothing new, but reducing hides."""
     if min(photo.width, photo.height) < _SMALLEST_SIDE:
         return "too small"
     measures = measure(photo)
@@ -47,7 +48,7 @@ def judge_quality(photo: Pyramid, counted: Boxes) -> Quality:
         return "overexposed"
     if measures.blur > max(MOST_BLUR, _BLUR_PER_LENGTH * length * measures.scale):
         return "blurred"
-    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length < SHORTEST:
+    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length * min(scale, 1) < SHORTEST:
         return "too far"
     return "ok"
 

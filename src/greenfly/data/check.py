@@ -92,13 +92,13 @@ def _near_duplicates(samples: Sequence[Sample], duplicates: Sequence[Duplicate])
     for leader, *others in linked_groups(len(samples), ((pair.first, pair.second) for pair in duplicates)):
         for index in others:
             message = f"it goes with {samples[leader].photo}: {reasons[index]}."
-            if len(parts := {_part_of(samples[leader]), _part_of(samples[index])} - {""}) > 1:
+            if len(parts := {part_of(samples[leader]), part_of(samples[index])} - {""}) > 1:
                 advice = f" They lie in {' and '.join(sorted(parts))}, which flatters the scores. Move one."
                 yield Fault(samples[index].photo, "near-duplicate across parts", message + advice)
             else:
                 yield Fault(samples[index].photo, "near-duplicate", message)
 
 
-def _part_of(sample: Sample) -> str:
-    names = sample.metadata[FOLDER].lower().split("/")
+def part_of(sample: Sample) -> str:
+    names = sample.metadata.get(FOLDER, "").lower().split("/")
     return next((_PART_NAMES[name] for name in names if name in _PART_NAMES), "")

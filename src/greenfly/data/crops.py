@@ -31,8 +31,6 @@ class Source:
     """One set of training photos, and how to draw from it."""
 
     samples: Sequence[Sample]
-    labels: tuple[str, ...]
-    """The labels that were looked for in these photos. Others may be there unmarked."""
     share: float = 1.0
     bare: float = 0.25
     """The share of crops taken anywhere, rather than around an insect."""
@@ -61,7 +59,7 @@ class Alarm(NamedTuple):
 class Crop(NamedTuple):
     pixels: Pixels
     boxes: Boxes
-    source: Source
+    unsought: frozenset[str]
     zoom: float
 
     @property
@@ -108,7 +106,7 @@ class CropSampler:
         pixels, boxes = cut_crop(photo, view, size)
         if source.edit:
             boxes = source.edit(pixels, boxes, rng)
-        return Crop(vary_camera(pixels, rng, source.hue), boxes, source, zoom)
+        return Crop(vary_camera(pixels, rng, source.hue), boxes, photo.sample.unsought, zoom)
 
     def _revisit(self, source: Source) -> tuple[Loaded, Floats, float] | None:
         alarms = self._alarms[source]

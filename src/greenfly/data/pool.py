@@ -15,7 +15,8 @@ from greenfly.images.pyramid import halve
 from greenfly.images.read import read_photo
 
 _SMALLEST_LEVEL = 64
-_PIXELS_PER_DRAW = 50_000  # A turn through the photos is paced so that decoding stays a small part of training.
+# A turn through the photos is paced so that decoding stays a small part of training.
+_PIXELS_PER_DRAW, _FEWEST_DRAWS = 50_000, 32
 
 
 class Loaded(NamedTuple):
@@ -37,9 +38,10 @@ class PhotoPool:
         self._first_level = max(0, math.floor(-math.log2(scale)))  # Finer levels would never be looked at.
         self._waiting = deque(samples[index] for index in rng.permutation(len(samples)))
         self._held: dict[Sample, Loaded] = {}
-        self._credit, self._lock = 0, threading.Lock()
+        self._bytes, self._credit, self._lock = 0, 0, threading.Lock()
         while self._waiting and (not self._held or self._fits(self._waiting[0])):
             self._admit()
+        self._list()
 
     @property
     def held(self) -> list[Loaded]:
@@ -56,15 +58,18 @@ class PhotoPool:
             return self._listed[int(np.searchsorted(odds, rng.random() * odds[-1], side="right"))]
 
     def _turn_over(self) -> None:
-        self._credit += _PIXELS_PER_DRAW
-        if self._waiting and self._credit >= self._waiting[0].width * self._waiting[0].height:
+        self._credit += 1
+        pixels = self._waiting[0].width * self._waiting[0].height if self._waiting else math.inf
+        if self._credit >= max(pixels / _PIXELS_PER_DRAW, _FEWEST_DRAWS):
             self._credit = 0
             while self._held and not self._fits(self._waiting[0]):
                 self._waiting.append(self._held.pop(next(iter(self._held))).sample)
+                self._bytes -= pyramid_bytes([self._waiting[-1]], self._first_level)
             self._admit()
+            self._list()
 
     def _fits(self, sample: Sample) -> bool:
-        return pyramid_bytes([*self._held, sample], self._first_level) <= self._budget
+        return self._bytes + pyramid_bytes([sample], self._first_level) <= self._budget
 
     def _admit(self) -> None:
         sample = self._waiting.popleft()
@@ -77,6 +82,9 @@ class PhotoPool:
                 break
             pixels = halve(pixels)
         self._held[sample] = Loaded(sample, levels)
+        self._bytes += pyramid_bytes([sample], self._first_level)
+
+    def _list(self) -> None:
         self._listed = list(self._held.values())
         self._odds = np.cumsum([len(held.boxes) ** 0.5 for held in self._held])
         self._even_odds = np.arange(1.0, len(self._held) + 1)

@@ -8,7 +8,7 @@ import numpy as np
 from greenfly.core.boxes import Floats, Indices
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
-from greenfly.data.duplicates import compare_photos, linked_groups, links_by_name
+from greenfly.data.duplicates import Comparison, compare_photos, linked_groups, links_by_name
 from greenfly.data.metadata import column_values
 
 
@@ -20,12 +20,13 @@ def split_samples(
     stratify: str | None = None,
     group: str | None = None,
     in_first: Container[Sample] = (),
+    comparison: Comparison | None = None,
 ) -> list[list[Sample]]:
     """One part for each ratio, in photos and in boxes, and so for each value of the column `stratify`.
 
     Near-duplicates stay together, as do photos with one value in the column `group`. Where there are too few such
     groups for all parts, the smallest parts are left without boxes, or empty. Groups that hold a photo of `in_first`
-    go to the first part, and count towards its share.
+    go to the first part, and count towards its share. `comparison` spares comparing the photos again.
     """
     if not (0 < sum(ratios) < math.inf and min(ratios) >= 0):
         raise GreenflyError("Ratios are numbers from 0 up, and not all 0. Write them like 8:1:1.")
@@ -33,7 +34,7 @@ def split_samples(
         return [[] for _ in ratios]
     strata = np.unique(column_values(samples, stratify) if stratify else [""] * len(samples), return_inverse=True)[1]
     links = list(links_by_name(column_values(samples, group))) if group else []
-    links += [(pair.first, pair.second) for pair in compare_photos(samples).duplicates]
+    links += [(pair.first, pair.second) for pair in (comparison or compare_photos(samples)).duplicates]
     groups = linked_groups(len(samples), links)
 
     loads = np.zeros((len(groups), strata.max() + 1, 2))

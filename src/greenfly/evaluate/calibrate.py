@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.ranges import ALL, COVERAGE, spread
+from greenfly.core.ranges import ALL, COVERAGE, Widths, spread
 from greenfly.core.sample import Dataset
 
 FEWEST_PHOTOS = round(COVERAGE / (1 - COVERAGE))
 """With fewer, even the worst error seen is beaten more than one time in ten."""
 
-_THRESHOLDS = np.arange(10, 91) / 100
-_DEFAULT = int(np.searchsorted(_THRESHOLDS, 0.4))
+_FEWEST_TELLING = 5
+_THRESHOLDS = np.arange(10, 96) / 100
+_DEFAULT = int(np.searchsorted(_THRESHOLDS, 0.55))
 _SMOOTHING = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.02) ** 2)
 _SMOOTHING /= _SMOOTHING.sum(axis=0)
 _FEWEST_PER_PHOTO = 5  # A set's errors weigh against its true count, or this many a photo if it is nearly clean.
@@ -22,7 +23,7 @@ _FEWEST_PER_PHOTO = 5  # A set's errors weigh against its true count, or this ma
 
 class Calibration(NamedTuple):
     thresholds: dict[str, float]
-    widths: dict[str, float] | None
+    widths: Widths | None
     note: str
     """What the ranges rest on, or why there are none."""
 
@@ -38,7 +39,7 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
     thresholds, judged = {}, {}
     all_counted, all_true = np.zeros(len(truth)), np.zeros(len(truth))
     for label in labels:
-        sought = np.array([label in dataset.labels for dataset, _ in sets])[owner]
+        sought = np.array([label not in sample.unsought for dataset, _ in sets for sample in dataset.samples])
         true = np.array([np.count_nonzero(boxes.labels == label) for boxes in truth])
         counts = np.array([_counts_by_threshold(finds.scores[finds.labels == label]) for finds in found])
         size = np.maximum(np.bincount(owner, true), _FEWEST_PER_PHOTO * np.bincount(owner))
@@ -48,17 +49,16 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
         thresholds[label] = float(_THRESHOLDS[_least(errors.sum(axis=0))])
         counted = counts[np.arange(len(counts)), _least(errors.sum(axis=0) - errors)]
         judged[label] = (counted[sought], true[sought])
-        all_counted, all_true = all_counted + counted, all_true + true
+        all_counted, all_true = all_counted + counted * sought, all_true + true
     judged[ALL] = (all_counted, all_true)
 
-    photos = min(len(true) for _, true in judged.values())
-    if photos < FEWEST_PHOTOS:
-        note = f"None: a range needs {FEWEST_PHOTOS} validation photos, and there were {photos}. Label more photos."
-        return Calibration(thresholds, None, note)
-    note = (
-        f"Calibrated on {len(truth)} validation photos, to hold the true count nine times in ten on photos like them."
-    )
-    return Calibration(thresholds, {key: _width(*pair) for key, pair in judged.items()}, note)
+    widths = {key: _width(*pair) for key, pair in judged.items()}
+    lacking = [key for key, width in widths.items() if width is None]
+    needs = f"a range needs {FEWEST_PHOTOS} validation photos, {_FEWEST_TELLING} of them with the insect"
+    if lacking == list(widths):
+        return Calibration(thresholds, None, f"None: {needs}, and there were {len(truth)} in all. Label more photos.")
+    note = f"Calibrated on {len(truth)} validation photos, to hold the true count nine times in ten on similar ones."
+    return Calibration(thresholds, widths, note + (f" None for {', '.join(lacking)}: {needs}." if lacking else ""))
 
 
 def _counts_by_threshold(scores: Floats) -> Floats:
@@ -71,9 +71,10 @@ def _least(errors: Floats) -> Indices:
     return best
 
 
-def _width(counted: Floats, true: Floats) -> float:
-    errors = np.abs(counted - true) / [spread(count) for count in counted]
+def _width(counted: Floats, true: Floats) -> float | None:
     # Clean photos counted as clean are easy, and would make the range too narrow for the others.
-    telling = errors[counted + true > 0]
-    errors = np.sort(telling if len(telling) >= FEWEST_PHOTOS else errors)
-    return float(errors[math.ceil(COVERAGE * (len(errors) + 1) - 1e-9) - 1])
+    telling = counted + true > 0
+    if len(true) < FEWEST_PHOTOS or telling.sum() < _FEWEST_TELLING:
+        return None
+    errors = np.sort(np.abs(counted - true)[telling] / [spread(count) for count in counted[telling]])
+    return float(errors[min(math.ceil(COVERAGE * (len(errors) + 1) - 1e-9), len(errors)) - 1])

@@ -17,7 +17,7 @@ _TRUST_UNSOUGHT = 0.3
 
 def to_tensors(crops: Sequence[Crop], labels: Sequence[str], device: torch.device) -> tuple[Tensor, Targets]:
     boxes = Boxes.join(crop.boxes for crop in crops)
-    trust = [[1.0 if label in crop.source.labels else _TRUST_UNSOUGHT for label in labels] for crop in crops]
+    trust = [[_TRUST_UNSOUGHT if label in crop.unsought else 1.0 for label in labels] for crop in crops]
     targets = Targets(
         picture=torch.tensor(np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops]), device=device),
         corners=torch.tensor(boxes.corners, dtype=torch.float32, device=device),

@@ -16,7 +16,8 @@ class Clock:
     def __init__(self, job: Job, learner: Learner, progress: float, began: float) -> None:
         """`progress` is where an earlier attempt left off, and `began` when this one did, by `time.monotonic`."""
         self._job, self._learner, self.progress = job, learner, progress
-        self._end = began + 60 * job.minutes * (1 - progress)
+        self._started, self._share = time.monotonic(), 1 - progress
+        self._seconds = 60 * job.minutes - (self._started - began)
         pixels = sum(sample.width * sample.height for part in job.validation.values() for sample in part.samples)
         self._finishing_steps = _EXPORT_STEPS + _STEPS_PER_MEGAPIXEL * pixels / 1e6 * max(job.scale**2, 0.5)
         self._step_seconds = _CPU_STEP_SECONDS
@@ -35,5 +36,6 @@ class Clock:
         if self._learner.device.type == "cpu":
             # Pauses and the first, slow steps must not pass for the machine's pace.
             self._step_seconds += 0.03 * (min(seconds, 2 * self._step_seconds) - self._step_seconds)
-        left = self._end - self._finishing_steps * self._step_seconds - time.monotonic()
+        learning = self._share * (self._seconds - self._finishing_steps * self._step_seconds)
+        left = self._started + learning - time.monotonic()
         self.progress = 1.0 if left <= 0 else self.progress + (1 - self.progress) * seconds / (seconds + left)

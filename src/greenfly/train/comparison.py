@@ -28,8 +28,11 @@ def compare(model: Model, new: Evaluation, bundled: Evaluation) -> dict[str, Eva
 
 def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
     new, bundled = comparison[NEW].scores, comparison[BUNDLED].scores
-    counts_better = (new.counts.mae.value or 0) < (bundled.counts.mae.value or 0)
-    finds_better = (new.ap50.value or 0) > (bundled.ap50.value or 0)
+    if (new.counts.mae.value, new.ap50.value) == (bundled.counts.mae.value, bundled.ap50.value):
+        yield "The two models do equally well."
+        return
+    ours, theirs = ((-(each.counts.mae.value or 0), each.ap50.value or 0) for each in (new, bundled))
+    counts_better, finds_better = ours > theirs, ours[::-1] > theirs[::-1]  # each breaks a tie in the other
     counter, finder = (NEW if better else BUNDLED for better in (counts_better, finds_better))
     labels = ", ".join(comparison[NEW].labels)
     if counter == finder:

@@ -14,8 +14,11 @@ from greenfly.train.weights import starting_detector
 _QUANTISING_CROPS = 96
 
 
-def train(job: Job, began: float, show: Callable[[Status], None] = lambda _: None) -> Trained:
-    """Write `job.out`. The job's minutes count from `began`, a reading of `time.monotonic`."""
+def train(job: Job, began: float, show: Callable[[Status], None], report: Callable[[Trained], None]) -> None:
+    """Write `job.out`. The job's minutes count from `began`, a reading of `time.monotonic`.
+
+    The checkpoint stays until `report` is done, so a run that is stopped even then can be finished.
+    """
     learner = Learner(starting_detector(job), job.recipe)
     sampler = CropSampler(job.sources, learner.detector.head.plan, job.recipe.memory, job.seed)
     fit(job, learner, sampler, began, show)
@@ -23,5 +26,5 @@ def train(job: Job, began: float, show: Callable[[Status], None] = lambda _: Non
     del sampler  # its photos, before the validation photos are read
     trained = finish(job, learner.average, examples, learner.steps)
     write_model(trained.model, job.out)
+    report(trained)
     checkpoint_path(job.out).unlink()
-    return trained

@@ -1,0 +1,75 @@
+"""What `greenfly train` shows while it runs, and when it is done."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from greenfly.cli.console import progress_bar, show_note
+from greenfly.cli.text_table import show_table
+from greenfly.core.files import plain_text, write_atomically
+from greenfly.evaluate.evaluation import Evaluation
+from greenfly.evaluate.report import report_html
+from greenfly.evaluate.tables import INTERVALS, side_by_side
+from greenfly.train.comparison import NEW, bundled_on, compare, verdict
+from greenfly.train.finish import Trained
+from greenfly.train.fit import Status
+from greenfly.train.job import Job
+from greenfly.train.outputs import report_path
+from greenfly.train.own_photos import VALIDATION
+from greenfly.train.run import train
+
+_PARTS = 100
+_FEW_STEPS = 200
+
+
+def run_and_report(job: Job, began: float) -> None:
+    validation = job.validation[VALIDATION]
+    show_note(
+        f"Learning {', '.join(job.labels)} from {len(job.sources[0].samples):,} photos at {job.scale:g} times their "
+        f"size, and holding out {len(validation.samples):,} to check the model."
+    )
+    report = partial(_report, job, bundled_on(validation))
+    with _progress() as show:
+        train(job, began, show, report)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[Status], None]]:
+    """A bar on a terminal, and everywhere a line at the first step and at each tenth of the run."""
+    shown: int | None = None
+
+    with progress_bar("Learning", _PARTS) as advance:
+
+        def show(status: Status) -> None:
+            nonlocal shown
+            reached = int(status.progress * _PARTS)
+            if shown is None and status.steps > 1:
+                show_note(f"Going on from the checkpoint at {status.progress:.0%}.")
+            if shown is None or reached // 10 > shown // 10:
+                score = "" if status.ap50 is None else f", AP50 {status.ap50:.2f} on a few validation photos"
+                show_note(f"{status.progress:4.0%}  step {status.steps:,}, loss {status.loss:.2f}{score}")
+            for _ in range(reached - (shown or 0)):
+                advance()
+            shown = reached
+
+        yield show
+
+
+def _report(job: Job, bundled: Evaluation | None, trained: Trained) -> None:
+    card, evaluation = trained.model.card, trained.evaluations[VALIDATION]
+    comparison = compare(trained.model, evaluation, bundled) if bundled else None
+    remarks = [
+        *(verdict(comparison) if comparison else ()),
+        "These photos also chose the count threshold. For figures to publish, run `greenfly evaluate` on others.",
+        *card.known_failures,
+        f"Count ranges. {card.ranges}",
+    ]
+    if card.steps < _FEW_STEPS:
+        remarks.insert(0, f"It took only {card.steps} of the {_FEW_STEPS} or more steps that learning needs. Train longer.")
+    title = f"{job.out.name} on its validation photos"
+    page = report_html(evaluation, title=title, paragraphs=remarks, comparison=comparison)
+    write_atomically(report_path(job.out), page.encode())
+    rows = comparison or {NEW: evaluation}
+    show_table(side_by_side("On the validation photos", {name: judged.scores for name, judged in rows.items()}))
+    print(INTERVALS, *map(plain_text, remarks), sep="\n")
+    print(plain_text(f"The model is {job.out}, and its report is {report_path(job.out)}"))

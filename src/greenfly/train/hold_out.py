@@ -1,0 +1,60 @@
+"""Choosing which of a user's photos check the model, rather than teach it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from greenfly.core.errors import GreenflyError
+from greenfly.core.sample import Dataset, Sample
+from greenfly.data.check import part_of
+from greenfly.data.duplicates import Comparison, compare_photos, linked_groups
+from greenfly.data.split import split_samples
+from greenfly.evaluate.calibrate import FEWEST_PHOTOS
+
+_SHARE, _MOST_SHARE = 0.2, 0.3
+_ENOUGH_PHOTOS = 60
+_ENOUGH_PIXELS = 150e6  # Scoring them comes out of the minutes.
+
+
+def hold_out(
+    dataset: Dataset, known: frozenset[str], group: str | None, seed: int
+) -> tuple[list[Sample], list[Sample]]:
+    """The photos to learn from, and the validation photos. `known` are the digests of photos already learned from."""
+    samples = dataset.samples
+    comparison = compare_photos(samples)
+    for error in comparison.unreadable.values():
+        raise error  # now, and not when training comes to that photo
+    stated = {sample for sample in samples if part_of(sample) == "val"}
+    share = _share(samples, len(stated) / len(samples) % 1)
+    split = partial(split_samples, samples, [1 - share, share], seed=seed, group=group, comparison=comparison)
+    seen = {sample for sample in samples if sample.digest in known}
+    # Each wish gives way where it would leave either part without boxes.
+    for learn in (seen | (set(samples) - stated), seen, set()):
+        learned, held_out = split(in_first=learn)
+        if lacking := _labels_of(held_out) - _labels_of(learned):
+            rare = {next(sample for sample in held_out if label in sample.boxes.labels) for label in lacking}
+            learned, held_out = split(in_first=learn | rare | set(learned))
+        if _labels_of(learned) and _labels_of(held_out):
+            return learned, _one_of_each_scene(samples, held_out, comparison)
+    raise GreenflyError(
+        f"{dataset.root}: its objects are all in one photo, scene or group, so none can be held out to check the "
+        "model. Label insects on other leaves or boards too."
+    )
+
+
+def _share(samples: Sequence[Sample], stated: float) -> float:
+    """A fifth, unless the set has its own validation folder. More where that allows a range; less if there is plenty."""
+    pixels = sum(sample.width * sample.height for sample in samples)
+    for_range = (FEWEST_PHOTOS + 2) / len(samples)  # Groups of photos may make the part a little smaller than asked.
+    enough = max(min(_ENOUGH_PHOTOS / len(samples), _ENOUGH_PIXELS / pixels), for_range)
+    return min(stated or (max(_SHARE, for_range) if for_range <= _MOST_SHARE else _SHARE), enough)
+
+
+def _labels_of(samples: Sequence[Sample]) -> set[str]:
+    return {label for sample in samples for label in sample.boxes.labels.tolist()}
+
+
+def _one_of_each_scene(samples: Sequence[Sample], held_out: Sequence[Sample], comparison: Comparison) -> list[Sample]:
+    """Copies would pass for more evidence than there is."""
+    scenes = linked_groups(len(samples), ((pair.first, pair.second) for pair in comparison.duplicates))
+    fullest = {max((samples[index] for index in scene), key=lambda sample: len(sample.boxes)) for scene in scenes}
+    return [sample for sample in held_out if sample in fullest]
