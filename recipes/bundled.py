@@ -18,7 +18,7 @@ from greenfly.train.job import Job
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
 
-LEAF_STEPS, ALL_STEPS = 3_500, 26_000
+LEAF_STEPS, ALL_STEPS = 3_500, 40_000
 MEMORY = 4e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
@@ -72,6 +72,7 @@ def second_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
         steps=ALL_STEPS,
         start=read_model(work / "leaves.greenfly"),
         recipe=Recipe(memory=MEMORY, late_from=0.9),
+        any_camera=True,
         seed=1,
         credits=tuple(part.credit for part in sets.values()),
         known_failures=KNOWN_FAILURES,

@@ -65,7 +65,7 @@ def _report(job: Job, bundled: Evaluation | None, trained: Trained) -> None:
         f"Count ranges. {card.ranges}",
     ]
     if card.steps < _FEW_STEPS:
-        remarks.insert(0, f"It took only {card.steps} of the {_FEW_STEPS} or more steps that learning needs. Train longer.")
+        remarks.insert(0, f"It took only {card.steps} steps, and learning needs {_FEW_STEPS} or more. Train longer.")
     title = f"{job.out.name} on its validation photos"
     page = report_html(evaluation, title=title, paragraphs=remarks, comparison=comparison)
     write_atomically(report_path(job.out), page.encode())

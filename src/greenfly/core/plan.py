@@ -26,6 +26,10 @@ class RunPlan:
     """How finds become one per insect. `nms`: suppression by overlap."""
     max_overlap: float
     """Of two finds with a greater IoU, the weaker goes."""
+    agreement: float = 0.0
+    """How much a find's score depends on other levels finding it too, in log odds."""
+    skips_empty_levels: bool = False
+    """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
 
     def __post_init__(self) -> None:
         if self.merge != "nms":
@@ -34,5 +38,5 @@ class RunPlan:
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0
         ):
             raise ValueError("the tile is too small for its margin")
-        if not (0 < self.scale <= 4 and self.levels >= 1):
-            raise ValueError("the pyramid's scale or depth is out of range")
+        if not (0 < self.scale <= 4 and self.levels >= 1 and 0 <= self.agreement <= 10):
+            raise ValueError("the pyramid's scale, depth or agreement is out of range")

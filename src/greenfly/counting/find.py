@@ -1,12 +1,14 @@
 """Finding the insects in a picture of any size: a pyramid of tiles through one small network."""
 
-import math
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
+from greenfly.counting.agreement import floor_before, with_agreement
 from greenfly.counting.decode import decode_grid
+from greenfly.counting.detail import lacks_detail
 from greenfly.counting.merge import suppress
 from greenfly.counting.tiles import Tile, tiles
 from greenfly.images.pyramid import Pyramid
@@ -15,13 +17,11 @@ Network = Callable[[Pixels], Sequence[Floats]]
 
 
 class Job(NamedTuple):
-    """One tile of one pyramid level, and the lengths that the level reports."""
+    """One tile of one pyramid level."""
 
     level: Pixels
     scale: float
     tile: Tile
-    min_length: float
-    max_length: float
 
 
 Spread = Callable[[Callable[[Job], Boxes], Iterable[Job]], Iterable[Boxes]]
@@ -31,26 +31,42 @@ def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
+    lowest = floor_before(floor, plan.agreement) if plan.agreement else floor
 
     def search(job: Job) -> Boxes:
         outputs = network(job.tile.cut(job.level))
         grids = zip(outputs[::2], outputs[1::2], plan.strides, strict=True)
-        found = Boxes.join(decode_grid(*grid, job.tile, labels, floor) for grid in grids)
-        found = found[(found.lengths >= job.min_length) & (found.lengths <= job.max_length)]
+        found = Boxes.join(decode_grid(*grid, job.tile, labels, lowest) for grid in grids)
         return found.with_corners(found.corners / job.scale)
 
-    found = Boxes.join(spread(search, _jobs(photo, plan))).clipped(photo.width, photo.height)
-    return suppress(found[found.sizes.min(axis=1) * plan.scale > 1], plan.max_overlap)
+    scales = _scales(photo, plan)
+    # Every level's tiles are handed out before any is waited for.
+    searches = [spread(search, _jobs(photo.at(scale), scale, plan)) for scale in scales]
+    found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
+    found = found[found.scores >= floor].clipped(photo.width, photo.height)
+    return suppress(found[found.sizes.min(axis=1) * scales[0] > 1], plan.max_overlap)
 
 
-def _jobs(photo: Pyramid, plan: RunPlan) -> Iterator[Job]:
-    for depth in range(plan.levels):
-        scale = plan.scale / 2**depth
-        level = photo.at(scale)
-        height, width = level.shape[:2]
-        last = depth == plan.levels - 1 or max(height, width) <= plan.max_length
-        lengths = (plan.min_length if depth else 0, math.inf if last else plan.max_length)
-        for tile in tiles(width, height, plan):
-            yield Job(level, scale, tile, *lengths)
-        if last:
-            return
+def _scales(photo: Pyramid, plan: RunPlan) -> list[float]:
+    first = plan.scale
+    while plan.skips_empty_levels and lacks_detail(photo, first):
+        first /= 2
+    scales = [first]
+    while len(scales) < plan.levels and max(photo.width, photo.height) * scales[-1] > plan.max_length:
+        scales.append(scales[-1] / 2)
+    return scales
+
+
+def _jobs(level: Pixels, scale: float, plan: RunPlan) -> Iterator[Job]:
+    return (Job(level, scale, tile) for tile in tiles(level.shape[1], level.shape[0], plan))
+
+
+def _reported(levels: Sequence[Boxes], scales: Sequence[float], plan: RunPlan) -> Iterator[Boxes]:
+    """Each level's finds of the lengths that it answers for."""
+    for depth, found, scale in zip(itertools.count(), levels, scales):
+        lengths = found.lengths * scale
+        found = found[
+            ((lengths >= plan.min_length) | (depth == 0)) & ((lengths <= plan.max_length) | (scale == scales[-1]))
+        ]
+        others = [*levels[max(depth - 2, 0) : depth], *levels[depth + 1 : depth + 3]]
+        yield with_agreement(found, others, scales[0], plan.agreement) if plan.agreement else found

@@ -11,15 +11,15 @@ _INSIDE = 0.8
 def suppress(found: Boxes, max_overlap: float) -> Boxes:
     """Best first, drop each find that overlaps a better one which was kept, or lies inside it, or around it.
 
-    Labels play no part: one insect has one label. A weaker find never changes the fate of a stronger one, so listing
-    more of them leaves the count as it is.
+    Overlap ignores labels, since one insect has one label. Nesting does not, since an aphid can lie within a fly's box.
+    A weaker find never changes the fate of a stronger one, so listing more of them leaves the count as it is.
     """
     found = found[np.lexsort((found.corners[:, 0], found.corners[:, 1], -found.scores))]
     better, worse = overlapping_pairs(found.corners, found.corners)
     better, worse = better[better < worse], worse[better < worse]
     first, second = found.corners[better], found.corners[worse]
     nested = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
-    same = nested | (iou(first, second) > max_overlap)
+    same = (nested & (found.labels[better] == found.labels[worse])) | (iou(first, second) > max_overlap)
     return found[_survivors(len(found), better[same], worse[same])]
 
 

@@ -89,6 +89,7 @@ class CentreHead(Head):
         max_length=76,
         merge="nms",
         max_overlap=0.45,
+        agreement=2.0,
     )
 
     def __init__(self, channels: Sequence[int], labels: int) -> None:

@@ -14,7 +14,8 @@ NEW, BUNDLED = "new model", "bundled model"
 def bundled_on(validation: Dataset) -> Evaluation | None:
     """On the labels that the bundled model shares with the photos, if there are any."""
     model = read_model()
-    if not set(model.card.labels) & set(validation.labels):
+    shared = set(model.card.labels) & set(validation.labels)
+    if not any(shared - sample.unsought for sample in validation.samples):
         return None
     found = finds_on(Counter(model), validation.samples)
     return evaluate(validation.samples, validation.labels, found, model.thresholds)

@@ -42,7 +42,7 @@ def hold_out(
 
 
 def _share(samples: Sequence[Sample], stated: float) -> float:
-    """A fifth, unless the set has its own validation folder. More where that allows a range; less if there is plenty."""
+    """A fifth, unless the set has a validation folder. More where that allows a range; less if there is plenty."""
     pixels = sum(sample.width * sample.height for sample in samples)
     for_range = (FEWEST_PHOTOS + 2) / len(samples)  # Groups of photos may make the part a little smaller than asked.
     enough = max(min(_ENOUGH_PHOTOS / len(samples), _ENOUGH_PIXELS / pixels), for_range)

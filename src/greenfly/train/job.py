@@ -26,6 +26,8 @@ class Job:
     start: Model | None = None
     """Else the backbone starts from ImageNet."""
     scale: float = 1.0
+    any_camera: bool = False
+    """Whether the model sees through enlargement. One for a single rig keeps the scale that it learned at."""
     recipe: Recipe = field(default_factory=Recipe)
     seed: int = 0
     overwrite: bool = False

@@ -27,5 +27,5 @@ def starting_detector(job: Job) -> Detector:
         except (SafetensorError, RuntimeError) as error:
             raise damaged_model(job.start.path, f"its weights do not fit {job.architecture}") from error
         detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
-    detector.head.plan = replace(detector.head.plan, scale=job.scale)
+    detector.head.plan = replace(detector.head.plan, scale=job.scale, skips_empty_levels=job.any_camera)
     return detector

@@ -1,0 +1,38 @@
+"""A second opinion from the pyramid: an insect shows at more than one size, and a look-alike seldom does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.geometry import iou, overlapping_pairs
+
+_SAME_PLACE = 0.45
+_NEUTRAL = 0.4  # Another level's score that neither raises nor lowers a find's.
+_WEAKEST_OPINION = 0.15
+_BARE_GROUND = 0.02  # Below this nearly every cell is a find, and none could be lifted to a count threshold.
+_SECOND_LOOK_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
+
+
+def floor_before(floor: float, weight: float) -> float:
+    """The lowest score that agreement could lift to `floor`, or that could be an opinion."""
+    lifted_from = float(_shifted(np.array(floor), np.array(-weight * (1 - _NEUTRAL))))
+    return min(max(lifted_from, _BARE_GROUND), floor, _WEAKEST_OPINION)
+
+
+def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: float) -> Boxes:
+    """One level's finds, rescored by what `others` found there. `scale` is the first level's size."""
+    share = np.interp(found.lengths * scale, _SECOND_LOOK_FROM, (0, 1))
+    asking = np.flatnonzero(share)
+    opinions = Boxes.join(level[level.scores >= _WEAKEST_OPINION] for level in others)
+    asker, opinion = overlapping_pairs(found.corners[asking], opinions.corners)
+    same = iou(found.corners[asking[asker]], opinions.corners[opinion]) > _SAME_PLACE
+    support = np.zeros(len(found))
+    np.maximum.at(support, asking[asker[same]], opinions.scores[opinion[same]])
+    return Boxes(found.corners, found.labels, _shifted(found.scores, weight * share * (support - _NEUTRAL)))
+
+
+def _shifted(scores: Floats, log_odds: Floats) -> Floats:
+    raised = scores * np.exp(log_odds)
+    shifted: Floats = raised / (raised + (1 - scores))
+    return shifted
