@@ -32,9 +32,13 @@ def relabelled_model(tmp_path):
 
     def make(*labels: str) -> Path:
         model = read_model()
-        thresholds = dict(zip(labels, (model.thresholds[label] for label in model.card.labels), strict=True))
-        path = tmp_path / "other.greenfly"
-        write_model(replace(model, card=replace(model.card, labels=labels), thresholds=thresholds), path)
+        names = dict(zip(model.card.labels, labels, strict=True))
+        thresholds, widths = (
+            {names.get(label, label): value for label, value in values.items()}
+            for values in (model.thresholds, model.range_widths)
+        )
+        path, card = tmp_path / "other.greenfly", replace(model.card, labels=labels)
+        write_model(replace(model, card=card, thresholds=thresholds, range_widths=widths), path)
         return path
 
     return make

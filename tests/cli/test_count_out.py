@@ -20,7 +20,9 @@ def test_the_tables_hold_the_record(cli, add_photos, read_csv):
     add_photos("plot/a.jpg")
     record = json.loads(cli("count", "plot", "--out", "out", "--json", "--min-score", "0.01").stdout)
     plain = {"photo": record["photo"], "folder": "plot", "width": 320, "height": 256, "taken": "", "lat": "", "lon": ""}
-    row = plain | {"model": record["model"]} | record["counts"]
+    row = plain | {"model": record["model"], "quality": "ok"} | record["counts"]
+    for key, (low, high) in record["range"].items():
+        row |= {f"{key}_low": low, f"{key}_high": high}
     assert read_csv("out/counts.csv") == [{column: str(value) for column, value in row.items()}]
     assert record["detections"]
     assert record["detections"] == [
@@ -100,7 +102,9 @@ def test_labels_may_be_any_text(cli, add_photos, read_csv, relabelled_model):
 
 
 def test_a_renamed_column_does_not_take_another_labels_name():
-    assert count_columns(["model", "model_count"])[-2:] == ["model_count_count", "model_count"]
+    columns = count_columns(["model", "model_count", "model_low"])
+    assert len(set(columns)) == len(columns)
+    assert columns[9:11] == ["model_count_count", "model_count"]
 
 
 @pytest.mark.parametrize("out", ["in", "in/out"])

@@ -31,8 +31,8 @@ def test_weaker_finds_never_change_stronger_ones():
     )
 
 
-def test_a_part_of_an_insect_is_not_another_insect():
-    found = Boxes.of(
-        [[0, 0, 100, 60], [70, 20, 80, 30], [110, 0, 120, 10]], ["aphid", "insect", "aphid"], [0.9, 0.8, 0.7]
-    )
-    assert suppress(found, 0.4).scores.tolist() == [0.9, 0.7]
+@pytest.mark.parametrize(("inner", "kept"), [("insect", [0.9, 0.7]), ("aphid", [0.9, 0.8, 0.7])])
+def test_a_part_of_an_insect_is_not_another_but_an_aphid_beside_its_wing_is(inner, kept):
+    corners = [[0, 0, 100, 60], [70, 20, 80, 30], [110, 0, 120, 10]]
+    found = Boxes.of(corners, ["insect", inner, "aphid"], [0.9, 0.8, 0.7])
+    assert suppress(found, 0.4).scores.tolist() == kept

@@ -12,7 +12,7 @@ from greenfly.counting.find import find_insects
 from greenfly.counting.tiles import spans
 from greenfly.images.pyramid import Pyramid
 
-PLAN = replace(read_model().plan, strides=(2,), tile=128, margin=16, align=16, levels=1)
+PLAN = replace(read_model().plan, strides=(2,), tile=128, margin=16, align=16, levels=1, skips_empty_levels=False)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -32,9 +32,13 @@ def test_spans_share_out_every_pixel_once_with_context(length, tile, margin, ali
 
 
 def spot_finder(tile):
-    """A stand-in network whose answer is known: a peak on each white spot, with a box of 8 px."""
-    heat = cv2.GaussianBlur(tile[..., 0] / np.float32(255), (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)[::2, ::2]
-    return [heat[None, None], np.broadcast_to(np.float32([-4, -4, 4, 4, 0]), (1, *heat.shape, 5))]
+    """A stand-in network whose answer is known: a peak on each white spot, with a box of 8 px around its middle."""
+    white, (y, x) = tile[..., 0] / np.float32(255), np.indices(tile.shape[:2], np.float32)
+    heat, *moments = (
+        cv2.GaussianBlur(white * weight, (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)[::2, ::2] for weight in (1, x, y)
+    )
+    across, down = (moment / (heat + 1e-9) - own[::2, ::2] - 0.5 for moment, own in zip(moments, (x, y), strict=True))
+    return [heat[None, None], np.dstack([across - 4, down - 4, across + 4, down + 4, heat])[None]]
 
 
 def spots_found(centres, side=224):

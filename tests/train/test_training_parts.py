@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -58,7 +59,7 @@ def test_the_graph_finds_what_its_float_weights_find_in_any_runtime(job):
 def test_a_checkpoint_brings_back_the_very_same_learner(job):
     first, sampler = learner_and_sampler(job)
     list(learn(first, sampler, job.labels, [0.1, 0.2]))
-    Checkpoint(job).save(first, Standing(0.25, 0.7, first.average.state_dict()))
+    Checkpoint(job).save(first, Standing(0.25, 0.7, copy.deepcopy(first.average.state_dict())))
     second, _ = learner_and_sampler(job)
     standing = Checkpoint(job).restore(second)
     assert (standing.progress, standing.best_score, second.steps) == (0.25, 0.7, 2)

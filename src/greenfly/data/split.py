@@ -43,7 +43,7 @@ def split_samples(
             load[strata[index]] += (1, len(samples[index].boxes))
     free = np.array([not any(samples[index] in in_first for index in members) for members in groups])
     shares = np.divide(ratios, sum(ratios))
-    shares[0] = max(shares[0] - loads[~free, :, 0].sum() / len(samples), 0)
+    shares[0] = max(round(shares[0] - loads[~free, :, 0].sum() / len(samples), 9), 0)
     homes = np.zeros(len(groups), np.intp)
     if free.any():
         homes[free] = _deal(loads[free], shares / shares.sum(), np.random.default_rng(seed))

@@ -10,7 +10,7 @@ from greenfly.data.duplicates import Comparison, compare_photos, linked_groups
 from greenfly.data.split import split_samples
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
 
-_SHARE, _MOST_SHARE = 0.2, 0.3
+_SHARE, _MOST_SHARE = 1 / 5, 1 / 3
 _ENOUGH_PHOTOS = 60
 _ENOUGH_PIXELS = 150e6  # Scoring them comes out of the minutes.
 
@@ -30,9 +30,9 @@ def hold_out(
     # Each wish gives way where it would leave either part without boxes.
     for learn in (seen | (set(samples) - stated), seen, set()):
         learned, held_out = split(in_first=learn)
-        if lacking := _labels_of(held_out) - _labels_of(learned):
-            rare = {next(sample for sample in held_out if label in sample.boxes.labels) for label in lacking}
-            learned, held_out = split(in_first=learn | rare | set(learned))
+        while lacking := _labels_of(held_out) - _labels_of(learned):
+            learn = learn | {next(sample for sample in held_out if label in sample.boxes.labels) for label in lacking}
+            learned, held_out = split(in_first=learn)
         if _labels_of(learned) and _labels_of(held_out):
             return learned, _one_of_each_scene(samples, held_out, comparison)
     raise GreenflyError(
