@@ -39,8 +39,9 @@ def test_good_photos_pass_as_good(counter, photos):
         ("overexposed", lambda photo: cv2.convertScaleAbs(photo, alpha=4)),
         ("blurred", lambda photo: cv2.GaussianBlur(photo, (0, 0), 3)),
         ("blurred", lambda photo: cv2.blur(photo, (15, 1))),
+        ("blurred", lambda photo: cv2.filter2D(photo, -1, np.eye(15) / 15)),
     ],
-    ids=["dark", "bright", "out of focus", "shaken"],
+    ids=["dark", "bright", "out of focus", "shaken", "shaken aslant"],
 )
 def test_spoiled_photos_say_why(counter, photos, quality, spoil):
     assert np.mean([counter.count(spoil(photo)).quality == quality for photo in photos[:10]]) >= 0.8

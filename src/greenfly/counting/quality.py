@@ -20,9 +20,10 @@ SHORTEST = 5.5
 
 _WORKING_SIDE = 1024
 _SMALLEST_SIDE = 16
-_BLUR_PER_LENGTH = 0.1  # An insect ten times as long as the blur is still plain to see.
+_BLUR_PER_LENGTH = 0.04  # Insects this much longer than the blur are plain to see, and are no mere smears.
 _FEWEST_TO_JUDGE_DISTANCE = 5
 _PROBE_BLUR = 2.0
+_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
 class Measures(NamedTuple):
@@ -67,13 +68,13 @@ def _blur(pixels: Pixels) -> float:
     """Blurring a sharp edge flattens it much, and a soft one little. A shaken photo is soft in one direction only."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     probe = cv2.GaussianBlur(grey, (9, 9), _PROBE_BLUR)
-    flattening = min(
-        _steepest(np.diff(grey, axis=axis)) / max(_steepest(np.diff(probe, axis=axis)), 0.5) for axis in (0, 1)
-    )
+    flattening = min(_steepest(grey, *step) / max(_steepest(probe, *step), 0.5) for step in _DIRECTIONS)
     return _PROBE_BLUR / math.sqrt(max(flattening**2 - 1, 1e-4))
 
 
-def _steepest(slopes: Floats) -> float:
+def _steepest(grey: Floats, down: int, across: int) -> float:
     """A few edges are enough: in a close-up, most of a good photo is out of focus."""
-    rows = np.sort(np.abs(slopes).max(axis=1, initial=0))
+    height, width = grey.shape
+    slopes = grey[1 + down : height - 1 + down, 1 + across : width - 1 + across] - grey[1:-1, 1:-1]
+    rows = np.sort(np.abs(slopes, out=slopes).max(axis=1, initial=0))
     return float(rows[-(len(rows) // 20 + 1) :].mean()) if len(rows) else 0.0

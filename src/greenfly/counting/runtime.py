@@ -1,34 +1,75 @@
 """Running a model's graph with OpenVINO."""
 
 import threading
+from collections import Counter, OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
 import openvino
 
 from greenfly.core.boxes import Floats, Pixels
 
+Shape = tuple[int, ...]
+
+# A graph that is compiled for one shape gives the same numbers in 30% less time. Compiling costs what this many
+# pixels would save.
+_WORTH_COMPILING = 16e6
+_SHAPES_KEPT = 4
+
 
 class Runtime:
     """One single-threaded run of the graph on each core, so that results do not depend on how many there are."""
 
     def __init__(self, graph: bytes) -> None:
-        core = openvino.Core()
-        cores = int(core.get_property("CPU", "RANGE_FOR_STREAMS")[1])
+        self._core = openvino.Core()
+        self._graph = self._core.read_model(graph)
+        self._cores = int(self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1])
+        self._any_shape = self._compile(self._graph)
+        self._by_shape: OrderedDict[Shape, _Compiled] = OrderedDict()
+        self._pixels_run: Counter[Shape] = Counter()
+        self._lock = threading.Lock()
+        openvino.Type.u8.to_dtype()  # Every run calls this, and two threads that make the first call at once deadlock.
+        self.executor = ThreadPoolExecutor(self._cores, thread_name_prefix="greenfly-network")
+
+    def __call__(self, tile: Pixels) -> list[Floats]:
+        """The graph's outputs, which stay valid until this thread's next call."""
+        return self._compiled_for(tile.shape)(tile)
+
+    def _compiled_for(self, shape: Shape) -> "_Compiled":
+        with self._lock:
+            if shape in self._by_shape:
+                self._by_shape.move_to_end(shape)
+                return self._by_shape[shape]
+            self._pixels_run[shape] += shape[0] * shape[1]
+            if self._pixels_run[shape] < _WORTH_COMPILING:
+                return self._any_shape
+            del self._pixels_run[shape]
+            graph = self._graph.clone()
+        graph.reshape([1, *shape])
+        compiled = self._compile(graph)  # while the other cores go on counting
+        with self._lock:
+            self._by_shape[shape] = compiled
+            if len(self._by_shape) > _SHAPES_KEPT:
+                self._by_shape.popitem(last=False)
+        return compiled
+
+    def _compile(self, graph: openvino.Model) -> "_Compiled":
         settings = {
-            "NUM_STREAMS": cores,
-            "INFERENCE_NUM_THREADS": cores,
+            "NUM_STREAMS": self._cores,
+            "INFERENCE_NUM_THREADS": self._cores,
             "ENABLE_CPU_PINNING": False,
             # Left alone, some processors would run the float layers in 16 bits.
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
-        openvino.Type.u8.to_dtype()  # Every run calls this, and two threads that make the first call at once deadlock.
-        self._requests = threading.local()
-        self.executor = ThreadPoolExecutor(cores, thread_name_prefix="greenfly-network")
+        return _Compiled(self._core.compile_model(graph, "CPU", settings))
+
+
+class _Compiled:
+    """A compiled graph, with a request for each thread that calls it."""
+
+    def __init__(self, model: openvino.CompiledModel) -> None:
+        self._model, self._requests = model, threading.local()
 
     def __call__(self, tile: Pixels) -> list[Floats]:
-        """The graph's outputs, which stay valid until this thread's next call."""
         if not hasattr(self._requests, "own"):
-            self._requests.own = self._compiled.create_infer_request()
-        outputs = self._requests.own.infer(tile[None], share_inputs=True, share_outputs=True)
-        return list(outputs.to_tuple())
+            self._requests.own = self._model.create_infer_request()
+        return list(self._requests.own.infer(tile[None], share_inputs=True, share_outputs=True).to_tuple())
