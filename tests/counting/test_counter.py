@@ -71,6 +71,7 @@ def test_boxes_fit_the_upright_photo(counter, leaf, orientation, stored):
 def test_min_score_changes_what_is_listed_and_never_the_count(counter, leaf):
     plain, low, high = (counter.count(leaf[0], min_score) for min_score in (None, 0, 1))
     assert plain.counts == low.counts == high.counts
+    np.testing.assert_allclose(plain.counted.corners, low.counted.corners)
     assert len(low.detections) > len(plain.detections) == sum(plain.counts.values()) > len(high.detections)
     assert share_found(plain, leaf[1]) >= 0.9
     with pytest.raises(greenfly.GreenflyError, match="between 0 and 1"):

@@ -23,7 +23,7 @@ class RunPlan:
     max_length: float
     """Levels before the last leave longer finds to the level after."""
     merge: str
-    """How finds become one per insect. `nms`: suppression by overlap."""
+    """How finds become one per insect. `nms`: suppression by overlap. `vote`: that, and boxes are averaged."""
     max_overlap: float
     """Of two finds with a greater IoU, the weaker goes."""
     agreement: float = 0.0
@@ -32,7 +32,7 @@ class RunPlan:
     """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
 
     def __post_init__(self) -> None:
-        if self.merge != "nms":
+        if self.merge not in ("nms", "vote"):
             raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
         if not (
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0

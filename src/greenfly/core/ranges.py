@@ -13,8 +13,8 @@ Ranges = dict[str, tuple[int, int] | None]
 
 
 def spread(count: float) -> float:
-    """How errors grow with the count: faster than chance alone would make them, slower than in proportion."""
-    return math.pow(count + 2, 0.75)
+    """How errors grow with the count: faster than chance, slower than in proportion, and from a few even at none."""
+    return math.pow(count + 10, 0.75)
 
 
 def count_ranges(counts: Mapping[str, int], widths: Widths | None) -> Ranges | None:

@@ -9,7 +9,7 @@ from greenfly.core.plan import RunPlan
 from greenfly.counting.agreement import floor_before, with_agreement
 from greenfly.counting.decode import decode_grid
 from greenfly.counting.detail import lacks_detail
-from greenfly.counting.merge import suppress
+from greenfly.counting.merge import WEAKEST_VOTER, suppress, with_votes
 from greenfly.counting.tiles import Tile, tiles
 from greenfly.images.pyramid import Pyramid
 
@@ -31,7 +31,9 @@ def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
-    lowest = floor_before(floor, plan.agreement) if plan.agreement else floor
+    lowest = min(floor, WEAKEST_VOTER) if plan.merge == "vote" else floor
+    if plan.agreement:
+        lowest = floor_before(lowest, plan.agreement)
 
     def search(job: Job) -> Boxes:
         outputs = network(job.tile.cut(job.level))
@@ -43,8 +45,10 @@ def find_insects(
     # Every level's tiles are handed out before any is waited for.
     searches = [spread(search, _jobs(photo.at(scale), scale, plan)) for scale in scales]
     found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
-    found = found[found.scores >= floor].clipped(photo.width, photo.height)
-    return suppress(found[found.sizes.min(axis=1) * scales[0] > 1], plan.max_overlap)
+    found = found.clipped(photo.width, photo.height)
+    found = found[found.sizes.min(axis=1) * scales[0] > 1]
+    kept = suppress(found[found.scores >= floor], plan.max_overlap)
+    return with_votes(kept, found) if plan.merge == "vote" else kept
 
 
 def _scales(photo: Pyramid, plan: RunPlan) -> list[float]:

@@ -5,7 +5,10 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Indices
 from greenfly.core.geometry import area, intersection, iou, overlapping_pairs
 
+WEAKEST_VOTER = 0.25
+
 _INSIDE = 0.8
+_SAME_BOX = 0.6
 
 
 def suppress(found: Boxes, max_overlap: float) -> Boxes:
@@ -21,6 +24,18 @@ def suppress(found: Boxes, max_overlap: float) -> Boxes:
     nested = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
     same = (nested & (found.labels[better] == found.labels[worse])) | (iou(first, second) > max_overlap)
     return found[_survivors(len(found), better[same], worse[same])]
+
+
+def with_votes(kept: Boxes, found: Boxes) -> Boxes:
+    """Each kept box as the mean, weighted by score, of the finds that nearly match it. One cell's box is noisy."""
+    voters = found[found.scores >= WEAKEST_VOTER]
+    owner, voter = overlapping_pairs(kept.corners, voters.corners)
+    same = iou(kept.corners[owner], voters.corners[voter]) > _SAME_BOX
+    owner, voters = owner[same], voters[voter[same]]
+    shifts = np.zeros_like(kept.corners)
+    np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * voters.scores[:, None])
+    weights = np.bincount(owner, voters.scores, len(kept)).clip(min=WEAKEST_VOTER)
+    return kept.with_corners(kept.corners + shifts / weights[:, None])
 
 
 def _survivors(count: int, better: Indices, worse: Indices) -> Indices:

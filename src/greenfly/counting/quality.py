@@ -1,6 +1,6 @@
 """Whether a photo is good enough to count, so that a bad one never passes as a clean leaf.
 
-The limits lie where accuracy falls: see benchmarks/quality_limits.py.
+The limits lie where about half the aphids are lost: see benchmarks/quality_limits.py.
 """
 
 import math
@@ -14,9 +14,9 @@ from greenfly.core.result import Quality
 from greenfly.images.pyramid import Pyramid
 
 DARKEST = 40
-MOST_BURNT = 0.5
-MOST_BLUR = 1.5
-SHORTEST = 5.5
+MOST_BURNT = 0.1
+MOST_BLUR = 1.4
+SHORTEST = 6
 
 _WORKING_SIDE = 1024
 _SMALLEST_SIDE = 16

@@ -87,7 +87,7 @@ class CentreHead(Head):
         levels=6,
         min_length=24,
         max_length=76,
-        merge="nms",
+        merge="vote",
         max_overlap=0.45,
         agreement=2.0,
     )
