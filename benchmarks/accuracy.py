@@ -63,6 +63,7 @@ def show_ranges(sets: dict[str, Dataset], results: dict[str, list[Result]]) -> N
 def show_pasted(counter: Counter, sets: dict[str, Dataset]) -> None:
     print("\n| Synthetic: pasted onto boards | Pasted | Found as aphid | Found as insect |\n|---|--:|--:|--:|")
     rng = np.random.default_rng(0)
+    aphids = []
     for name, lengths in PASTED.items():
         stock = [cutout for sample in sets[name].samples for cutout in cut_out(sample, rng, 6) if cutout.box.labels[0]]
         called = []
@@ -81,6 +82,8 @@ def show_pasted(counter: Counter, sets: dict[str, Dataset]) -> None:
         what = f"{'Other insects' if name == 'traps' else 'Aphids'} from {name}, {lengths[0]} to {lengths[1]} px"
         shares = " | ".join(f"{called.count(label) / len(called):.0%}" for label in ("aphid", "insect"))
         print(f"| {what} | {len(called)} | {shares} |")
+        aphids += called * (name != "traps")
+    print(f"\nOf all pasted aphids, {aphids.count('aphid') / len(aphids):.1%} are found as aphid.")
 
 
 def show_sizes(counter: Counter, sorghum: Dataset) -> None:

@@ -142,7 +142,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("data", type=Path, help="a folder of 640 px photos with a COCO annotations.json")
     parser.add_argument("--peer-python", type=Path, help="the Python that has the peers; without it they are left out")
     parser.add_argument("--model", type=Path, help="a model to time in place of the bundled one")
-    parser.add_argument("--photos", type=int, default=30, help="photos in each folder (default: %(default)s)")
+    parser.add_argument("--photos", type=int, default=100, help="photos in each folder (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--long", action="store_true", help="also measure memory over 2,000 photos (10 GB of overlays)")
     parser.add_argument("--cache", type=Path, default=HERE.parent / ".peers_cache", help="keeps the exported peers")

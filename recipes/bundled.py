@@ -1,15 +1,18 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
-There are two stages. The first sees leaves alone, so its model also serves to measure learning a new insect from
-nothing. The second adds sticky boards. A stage that is done is skipped, and a killed one goes on.
+There are three stages. The first sees leaves alone, so its model also serves to measure learning a new insect from
+nothing. The second adds sticky boards, and the third water pans. A stage that is done is skipped, and a killed one
+goes on.
 """
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from boards import Paster, Stock, cutouts_of
 from photo_sets import CREDITS, PhotoSet, read_set
+from water import Water, see_through
 
 from greenfly.core.model_file import read_model
 from greenfly.data.crops import Source
@@ -18,11 +21,12 @@ from greenfly.train.job import Job
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
 
-LEAF_STEPS, ALL_STEPS = 3_500, 40_000
+LEAF_STEPS, BOARD_STEPS, PAN_STEPS = 3_500, 40_000, 7_000
 MEMORY = 4e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
+    "It learned water pans from rendered water, and calls the winged aphids in them `insect`.",
     "Aphids that lie on top of each other in dense colonies are undercounted.",
     "Cast skins, mummies and pale specks of an aphid's size can be counted as aphids.",
     "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",
@@ -53,14 +57,16 @@ def first_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
     )
 
 
-def second_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
+def second_stage(sets: dict[str, PhotoSet], work: Path, specks: float = 0.15) -> Job:
+    """`specks` is the share of tiny aphids among what is pasted onto boards."""
     large = cutouts_of(sets["closeups"].learned.samples, 12)
     small = cutouts_of(sets["sorghum"].learned.samples, 4)
     others = cutouts_of(sets["traps"].learned.samples, 6)
     onto_leaves = Paster([Stock(large, 0.8, (16, 56)), Stock(others, 0.2, (14, 50))], chance=0.25)
-    onto_boards = Paster([Stock(large, 0.5, (12, 56)), Stock(small, 0.15, (7, 26)), Stock(others, 0.35, (9, 50))], 0.3)
+    stocks = [Stock(large, 0.65 - specks, (12, 56)), Stock(small, specks, (7, 26)), Stock(others, 0.35, (9, 50))]
+    onto_boards = Paster(stocks, chance=0.3)
     return Job(
-        out=work / "aphids.greenfly",
+        out=work / "boards.greenfly",
         labels=("aphid", "insect"),
         sources=[
             *leaf_sources(sets, onto_leaves),
@@ -69,13 +75,28 @@ def second_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
         ],
         validation={f"{name}, validation": part.held_out for name, part in sets.items() if part.held_out.samples},
         minutes=0,
-        steps=ALL_STEPS,
+        steps=BOARD_STEPS,
         start=read_model(work / "leaves.greenfly"),
         recipe=Recipe(memory=MEMORY, late_from=0.9),
         any_camera=True,
         seed=1,
         credits=tuple(part.credit for part in sets.values()),
         known_failures=KNOWN_FAILURES,
+    )
+
+
+def third_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
+    job, boards = second_stage(sets, work, specks=0.3), sets["traps"].learned.samples
+    # Water replaces the whole crop, so one photo serves as its canvas.
+    pans = Source(boards[:1], share=0.1, bare=1, edit=Water(see_through(cutouts_of(boards, 12))))
+    return replace(
+        job,
+        out=work / "aphids.greenfly",
+        sources=[*job.sources, pans],
+        steps=PAN_STEPS,
+        start=read_model(job.out),
+        recipe=Recipe(rate=1e-3, memory=MEMORY, late_from=0.5),
+        seed=2,
     )
 
 
@@ -90,7 +111,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for checkpoints and models")
     arguments = parser.parse_args()
     sets = {name: read_set(arguments.data, name) for name in CREDITS}
-    for stage in (first_stage, second_stage):
+    for stage in (first_stage, second_stage, third_stage):
         job = stage(sets, arguments.work)
         if not job.out.exists():
             train(job, time.monotonic(), show, lambda trained: print(trained.model.card.scores, flush=True))

@@ -40,6 +40,6 @@ def test_a_part_of_an_insect_is_not_another_but_an_aphid_beside_its_wing_is(inne
 
 def test_near_matches_vote_on_a_box_by_their_scores():
     corners = [[0, 0, 10, 10], [1, 0, 11, 10], [4, 0, 14, 10], [0, 1, 10, 11], [50, 50, 60, 60]]
-    found = Boxes.of(corners, "aphid", [0.9, 0.3, 0.8, 0.1, 0.1])
+    found = Boxes.of(corners, "aphid", [0.9, 0.6, 0.8, 0.1, 0.1])
     voted = with_votes(found[[0, 4]], found)
-    np.testing.assert_allclose(voted.corners, [[0.25, 0, 10.25, 10], [50, 50, 60, 60]])
+    np.testing.assert_allclose(voted.corners, [[0.4, 0, 10.4, 10], [50, 50, 60, 60]])

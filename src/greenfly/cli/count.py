@@ -64,6 +64,10 @@ def count(
     if labels and out is None:
         raise typer.BadParameter("give --out DIR as well.", param_hint="--labels")
 
+    from greenfly.core.allocator import share_freed_memory
+
+    share_freed_memory()
+
     from greenfly.cli.count_table import CountTable
     from greenfly.counting.output import count_into
     from greenfly.images.find import find_photos

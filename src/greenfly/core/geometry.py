@@ -36,7 +36,7 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
     for rank in np.union1d(first_rank, second_rank):
         for some, others in ((first_rank == rank, second_rank <= rank), (first_rank < rank, second_rank == rank)):
             rows, columns = np.flatnonzero(some), np.flatnonzero(others)
-            row, column = _pairs_in_grid(first[rows], second[columns], cell=2.0**rank)
+            row, column = _pairs_in_grid(first.take(rows, axis=0), second.take(columns, axis=0), cell=2.0**rank)
             pairs.append(rows[row] * len(second) + columns[column])
     rows, columns = np.divmod(np.sort(np.concatenate(pairs)), len(second))
     return rows, columns
@@ -61,11 +61,12 @@ def _pairs_in_grid(first: Floats, second: Floats, cell: float) -> tuple[Indices,
     start = np.searchsorted(second_cell, first_cell)
     owner, offset = _expand(np.searchsorted(second_cell, first_cell, side="right") - start)
     rows, columns = first_box[owner], second_box[start[owner] + offset]
-    touching = intersection(first[rows], second[columns]) > 0
-    rows, columns, met_in = rows[touching], columns[touching], first_cell[owner[touching]]
+    one, other = first.take(rows, axis=0), second.take(columns, axis=0)  # several times quicker than indexing
+    left, top = np.maximum(one[:, 0], other[:, 0]), np.maximum(one[:, 1], other[:, 1])
+    touching = (left < np.minimum(one[:, 2], other[:, 2])) & (top < np.minimum(one[:, 3], other[:, 3]))
     # Two boxes may meet in several cells; the one that holds the corner of what they share reports them.
-    corner = np.floor(np.maximum(first[rows, :2], second[columns, :2]) / cell).astype(np.intp)
-    once = _cell_key(corner[:, 0], corner[:, 1]) == met_in
+    corner_cell = _cell_key(np.floor(left / cell).astype(np.intp), np.floor(top / cell).astype(np.intp))
+    once = np.flatnonzero(touching & (corner_cell == first_cell[owner]))
     return rows[once], columns[once]
 
 

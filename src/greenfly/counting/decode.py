@@ -31,7 +31,8 @@ def decode_grid(scores: Floats, details: Floats, stride: int, tile: Tile, labels
     # Two tiles may disagree by a cell on where an insect lies. Both then report it, and merging keeps one.
     own = (x > tile.x.own_start - stride) & (x < tile.x.own_stop + stride)
     own &= (y > tile.y.own_start - stride) & (y < tile.y.own_stop + stride)
-    own &= (heat[row, column] >= _PEAKS_ONLY_BELOW) | _is_peak(heat, row, column)
+    if floor < _PEAKS_ONLY_BELOW:
+        own &= (heat[row, column] >= _PEAKS_ONLY_BELOW) | _is_peak(heat, row, column)
     row, column, x, y = row[own], column[own], x[own], y[own]
     split = len(heat) // details.shape[1]
     blocks = details.reshape(*details.shape[1:3], split, split, 4 + len(labels))

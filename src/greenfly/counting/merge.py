@@ -5,7 +5,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Indices
 from greenfly.core.geometry import area, intersection, iou, overlapping_pairs
 
-WEAKEST_VOTER = 0.25
+WEAKEST_VOTER = 0.35
 
 _INSIDE = 0.8
 _SAME_BOX = 0.6
@@ -20,7 +20,7 @@ def suppress(found: Boxes, max_overlap: float) -> Boxes:
     found = found[np.lexsort((found.corners[:, 0], found.corners[:, 1], -found.scores))]
     better, worse = overlapping_pairs(found.corners, found.corners)
     better, worse = better[better < worse], worse[better < worse]
-    first, second = found.corners[better], found.corners[worse]
+    first, second = found.corners.take(better, axis=0), found.corners.take(worse, axis=0)
     nested = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
     same = (nested & (found.labels[better] == found.labels[worse])) | (iou(first, second) > max_overlap)
     return found[_survivors(len(found), better[same], worse[same])]
@@ -30,7 +30,7 @@ def with_votes(kept: Boxes, found: Boxes) -> Boxes:
     """Each kept box as the mean, weighted by score, of the finds that nearly match it. One cell's box is noisy."""
     voters = found[found.scores >= WEAKEST_VOTER]
     owner, voter = overlapping_pairs(kept.corners, voters.corners)
-    same = iou(kept.corners[owner], voters.corners[voter]) > _SAME_BOX
+    same = iou(kept.corners.take(owner, axis=0), voters.corners.take(voter, axis=0)) > _SAME_BOX
     owner, voters = owner[same], voters[voter[same]]
     shifts = np.zeros_like(kept.corners)
     np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * voters.scores[:, None])

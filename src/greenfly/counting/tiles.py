@@ -11,7 +11,7 @@ from greenfly.core.boxes import Pixels
 from greenfly.core.plan import RunPlan
 
 # Tile sides are rounded up to this, since the runtime prepares, and keeps, code for each shape that it meets.
-_SIDE_STEP = 64
+_SIDE_STEP = 32
 
 
 class Span(NamedTuple):

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import torch
 
+from greenfly.core.allocator import keep_freed_memory
 from greenfly.data.crops import CropSampler
-from greenfly.train.allocator import keep_freed_memory
 from greenfly.train.batches import to_tensors
 from greenfly.train.learner import Learner, Lesson
 
