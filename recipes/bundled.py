@@ -26,7 +26,8 @@ MEMORY = 4e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
-    "It learned water pans from rendered water, and calls the winged aphids in them `insect`.",
+    "It learned water pans from rendered water. It misses many insects in real ones, beyond what its range allows "
+    "for, and calls their winged aphids `insect`.",
     "Aphids that lie on top of each other in dense colonies are undercounted.",
     "Cast skins, mummies and pale specks of an aphid's size can be counted as aphids.",
     "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",

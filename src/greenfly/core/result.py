@@ -39,7 +39,7 @@ class Result:
     def to_record(self) -> dict[str, Any]:
         """The JSON record that `greenfly count --json` prints."""
         found = self.detections
-        columns = found.corners.round(1).tolist(), found.labels.tolist(), found.scores.round(4).tolist()
+        columns = found.corners.round(2).tolist(), found.labels.tolist(), found.scores.round(4).tolist()
         return {
             "photo": self.photo,
             "width": self.width,

@@ -15,8 +15,8 @@ from greenfly.images.pyramid import Pyramid
 
 DARKEST = 40
 MOST_BURNT = 0.1
-MOST_BLUR = 1.4
-SHORTEST = 6
+MOST_BLUR = 1.5
+SHORTEST = 5.7
 
 _WORKING_SIDE = 1024
 _SMALLEST_SIDE = 16

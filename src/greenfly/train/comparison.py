@@ -40,4 +40,7 @@ def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
         yield f"The {counter} is better on {labels}, at counting and at finding."
     else:
         yield f"On {labels}, the {counter} counts better, so use that one. The {finder} has the higher AP50."
+    known = read_model().learned_from
+    if seen := sum(sample.digest in known for sample in comparison[BUNDLED].samples):
+        yield f"The bundled model has learned from {seen} of these photos, which flatters it."
     yield "Where the intervals overlap widely, the difference may be chance."
