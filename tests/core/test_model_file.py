@@ -4,10 +4,12 @@ import pickle
 import zipfile
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import greenfly
 from greenfly.core.model_file import BUNDLED_MODEL, read_model, write_model
+from greenfly.counting.runtime import Runtime
 
 
 def edited_copy(path, edit=lambda description: None, **members):
@@ -99,3 +101,10 @@ def test_info_prints_the_card(cli):
     text = cli("info").stdout
     for fact in (f"{card['parameters']:,} parameters", "CC BY 4.0", "none stated", card["known_failures"][0]):
         assert fact in text
+
+
+def test_highlights_reach_the_network():
+    network, dull = Runtime(read_model().graph), np.full((64, 64, 3), 250, np.uint8)
+    before = network(dull)[0].copy()
+    dull[28:36, 30:34] = 255
+    assert not np.array_equal(network(dull)[0], before)

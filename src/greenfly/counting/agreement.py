@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.geometry import iou, overlapping_pairs
@@ -12,6 +13,12 @@ _NEUTRAL = 0.4  # Another level's score that neither raises nor lowers a find's.
 _WEAKEST_OPINION = 0.15
 _BARE_GROUND = 0.02  # Below this nearly every cell is a find, and none could be lifted to a count threshold.
 _SECOND_LOOK_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
+_SHORTEST_OPINION = 14
+
+
+def takes_part(found: Boxes, scale: float) -> NDArray[np.bool_]:
+    """The finds that are long enough to give an opinion or to get one. `scale` is the first level's size."""
+    return found.lengths * scale >= _SHORTEST_OPINION
 
 
 def floor_before(floor: float, weight: float) -> float:
@@ -24,7 +31,9 @@ def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: 
     """One level's finds, rescored by what `others` found there. `scale` is the first level's size."""
     share = np.interp(found.lengths * scale, _SECOND_LOOK_FROM, (0, 1))
     asking = np.flatnonzero(share)
-    opinions = Boxes.join(level[level.scores >= _WEAKEST_OPINION] for level in others)
+    if not len(asking):
+        return found
+    opinions = Boxes.join(level[(level.scores >= _WEAKEST_OPINION) & takes_part(level, scale)] for level in others)
     asker, opinion = overlapping_pairs(found.corners[asking], opinions.corners)
     same = iou(found.corners[asking[asker]], opinions.corners[opinion]) > _SAME_PLACE
     support = np.zeros(len(found))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
-from greenfly.counting.agreement import floor_before, with_agreement
+from greenfly.counting.agreement import floor_before, takes_part, with_agreement
 from greenfly.counting.decode import decode_grid
 from greenfly.counting.detail import lacks_detail
 from greenfly.counting.merge import WEAKEST_VOTER, suppress, with_votes
@@ -31,21 +31,21 @@ def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
-    lowest = min(floor, WEAKEST_VOTER) if plan.merge == "vote" else floor
-    if plan.agreement:
-        lowest = floor_before(lowest, plan.agreement)
+    useful = min(floor, WEAKEST_VOTER) if plan.merge == "vote" else floor
+    lowest = floor_before(useful, plan.agreement) if plan.agreement else useful
+    scales = _scales(photo, plan)
 
     def search(job: Job) -> Boxes:
         outputs = network(job.tile.cut(job.level))
         grids = zip(outputs[::2], outputs[1::2], plan.strides, strict=True)
         found = Boxes.join(decode_grid(*grid, job.tile, labels, lowest) for grid in grids)
-        return found.with_corners(found.corners / job.scale)
+        found = found.with_corners(found.corners / job.scale)
+        return found[(found.scores >= useful) | takes_part(found, scales[0])]
 
-    scales = _scales(photo, plan)
     # Every level's tiles are handed out before any is waited for.
     searches = [spread(search, _jobs(photo.at(scale), scale, plan)) for scale in scales]
     found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
-    found = found.clipped(photo.width, photo.height)
+    found = found[found.scores >= useful].clipped(photo.width, photo.height)
     found = found[found.sizes.min(axis=1) * scales[0] > 1]
     kept = suppress(found[found.scores >= floor], plan.max_overlap)
     return with_votes(kept, found) if plan.merge == "vote" else kept

@@ -67,7 +67,7 @@ def measure(photo: Pyramid) -> Measures:
 def _blur(pixels: Pixels) -> float:
     """Blurring a sharp edge flattens it much, and a soft one little. A shaken photo is soft in one direction only."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    probe = cv2.GaussianBlur(grey, (9, 9), _PROBE_BLUR)
+    probe = np.asarray(cv2.GaussianBlur(grey, (9, 9), _PROBE_BLUR), np.float32)
     flattening = min(_steepest(grey, *step) / max(_steepest(probe, *step), 0.5) for step in _DIRECTIONS)
     return _PROBE_BLUR / math.sqrt(max(flattening**2 - 1, 1e-4))
 

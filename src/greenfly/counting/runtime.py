@@ -59,6 +59,8 @@ class Runtime:
             "NUM_STREAMS": self._cores,
             "INFERENCE_NUM_THREADS": self._cores,
             "ENABLE_CPU_PINNING": False,
+            # Layers that are kept ready for shapes once met. The default would hold 1.5 GB after photos of many sizes.
+            "CPU_RUNTIME_CACHE_CAPACITY": 300,
             # Left alone, some processors would run the float layers in 16 bits.
             "INFERENCE_PRECISION_HINT": "f32",
         }

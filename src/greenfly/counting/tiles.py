@@ -10,9 +10,6 @@ import numpy as np
 from greenfly.core.boxes import Pixels
 from greenfly.core.plan import RunPlan
 
-# Tile sides are rounded up to this, since the runtime prepares, and keeps, code for each shape that it meets.
-_SIDE_STEP = 32
-
 
 class Span(NamedTuple):
     """Along one axis: the pixels that a tile sees, and those among them that it answers for."""
@@ -47,7 +44,7 @@ def spans(length: int, plan: RunPlan) -> list[Span]:
     """The fewest equal spans that cover `length`, evenly spread. Their own parts meet without gap or overlap."""
     shared = _round_up(2 * plan.margin, plan.align)
     count = max(1, math.ceil((length - shared) / (plan.tile - shared)))
-    side = min(_round_up((length + (count - 1) * shared) / count, math.lcm(_SIDE_STEP, plan.align)), plan.tile)
+    side = min(_round_up((length + (count - 1) * shared) / count, plan.align), plan.tile)
     slack = max(_round_up(length, plan.align) - side, 0) // plan.align
     starts = [plan.align * (slack * index // max(count - 1, 1)) for index in range(count)]
     seams = [0, *((before + side + after) // 2 for before, after in itertools.pairwise(starts)), length]

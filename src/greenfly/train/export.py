@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 import nncf
+import numpy as np
 import onnx
 import torch
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
@@ -15,6 +16,7 @@ from greenfly.core.boxes import Pixels
 from greenfly.nn.detector import Detector
 
 _INPUT = "pixels"
+_PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
@@ -45,9 +47,27 @@ def quantised_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
     with contextlib.redirect_stdout(io.StringIO()):
         graph = nncf.quantize(
             float_graph(detector),
-            nncf.Dataset([{_INPUT: example[None]} for example in examples]),
+            nncf.Dataset([{_INPUT: _with_a_highlight(example)[None]} for example in examples]),
             subset_size=len(examples),
             preset=nncf.QuantizationPreset.MIXED,
+            fast_bias_correction=False,
             advanced_parameters=settings,
         )
+    _set_pixel_step(graph)
     return bytes(graph.SerializeToString())
+
+
+def _with_a_highlight(example: Pixels) -> Pixels:
+    """A range reaches to the mean of the examples' peaks. The input's would clip all that is bright, as aphids are."""
+    marked = example.copy()
+    marked[0, 0, 0] = 255
+    return marked
+
+
+def _set_pixel_step(graph: onnx.ModelProto) -> None:
+    picture = next(node for node in graph.graph.node if node.op_type == "Cast").output[0]
+    name = next(
+        node for node in graph.graph.node if node.op_type == "QuantizeLinear" and node.input[0] == picture
+    ).input[1]
+    step = next(tensor for tensor in graph.graph.initializer if tensor.name == name)
+    step.CopyFrom(onnx.numpy_helper.from_array(np.array(_PIXEL_STEP, np.float32), name))
