@@ -57,6 +57,10 @@ def train(
     if not all(importlib.util.find_spec(name) for name in _EXTRA):
         raise GreenflyError("Training needs the `train` extra. In greenfly's folder, run: pip install '.[train]'")
 
+    from greenfly.core.allocator import share_freed_memory
+
+    share_freed_memory()
+
     from dataclasses import replace
 
     from greenfly.train.outputs import is_finished

@@ -19,7 +19,7 @@ class Recipe:
     late_crop: int = 160
     """Larger crops at the end, where fewer cells lie near an edge, as when counting."""
     late_from: float = 0.85
-    memory: float = 2e9
+    memory: float = 1.5e9
     """Bytes of decoded photos held at once."""
 
     def rate_at(self, progress: float) -> float:
