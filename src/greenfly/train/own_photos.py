@@ -15,6 +15,7 @@ from greenfly.core.sample import Dataset
 from greenfly.data.crops import Source
 from greenfly.train.hold_out import hold_out
 from greenfly.train.job import Job
+from greenfly.train.recipe import Recipe
 
 VALIDATION = "validation"
 
@@ -38,6 +39,7 @@ def job_for(
         minutes=minutes,
         start=start,
         scale=scale_for(boxes),
+        recipe=_recipe_for(minutes),
         seed=seed,
         credits=(Credit(dataset.root.resolve().name, len(learned), "given to `greenfly train`", "not recorded"),),
         known_failures=(
@@ -54,6 +56,11 @@ def scale_for(boxes: Boxes) -> float:
     if median < _ENLARGE_BELOW:
         return 2.0
     return float(0.5 ** max(math.floor(math.log2(max(short, 1) / _LENGTH_TO_KEEP)), 0))
+
+
+def _recipe_for(minutes: float) -> Recipe:
+    """A run of under ten minutes has too few steps to get far at the usual rate, and takes up to twice that."""
+    return Recipe(rate=Recipe.rate * float(np.clip(math.sqrt(10 / minutes), 1, 2)))
 
 
 def _check(dataset: Dataset) -> None:
