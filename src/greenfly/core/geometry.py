@@ -42,6 +42,12 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
     return rows, columns
 
 
+def overlaps(first: Floats, second: Floats) -> tuple[Indices, Indices, Floats]:
+    """The `overlapping_pairs`, and the IoU of each."""
+    rows, columns = overlapping_pairs(first, second)
+    return rows, columns, iou(first.take(rows, axis=0), second.take(columns, axis=0))
+
+
 def _size_rank(corners: Floats) -> Floats:
     """The even power of two that is next above each box's long side."""
     length = np.maximum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])

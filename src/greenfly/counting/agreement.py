@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
-from greenfly.core.geometry import iou, overlapping_pairs
+from greenfly.core.geometry import overlaps
 
 _SAME_PLACE = 0.45
 _NEUTRAL = 0.4  # Another level's score that neither raises nor lowers a find's.
@@ -34,8 +34,8 @@ def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: 
     if not len(asking):
         return found
     opinions = Boxes.join(level[(level.scores >= _WEAKEST_OPINION) & takes_part(level, scale)] for level in others)
-    asker, opinion = overlapping_pairs(found.corners[asking], opinions.corners)
-    same = iou(found.corners[asking[asker]], opinions.corners[opinion]) > _SAME_PLACE
+    asker, opinion, overlap = overlaps(found.corners[asking], opinions.corners)
+    same = overlap > _SAME_PLACE
     support = np.zeros(len(found))
     np.maximum.at(support, asking[asker[same]], opinions.scores[opinion[same]])
     return Boxes(found.corners, found.labels, _shifted(found.scores, weight * share * (support - _NEUTRAL)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Indices
-from greenfly.core.geometry import area, intersection, iou, overlapping_pairs
+from greenfly.core.geometry import area, intersection, iou, overlapping_pairs, overlaps
 
 WEAKEST_VOTER = 0.35
 
@@ -29,8 +29,8 @@ def suppress(found: Boxes, max_overlap: float) -> Boxes:
 def with_votes(kept: Boxes, found: Boxes) -> Boxes:
     """Each kept box as the mean, weighted by score, of the finds that nearly match it. One cell's box is noisy."""
     voters = found[found.scores >= WEAKEST_VOTER]
-    owner, voter = overlapping_pairs(kept.corners, voters.corners)
-    same = iou(kept.corners.take(owner, axis=0), voters.corners.take(voter, axis=0)) > _SAME_BOX
+    owner, voter, overlap = overlaps(kept.corners, voters.corners)
+    same = overlap > _SAME_BOX
     owner, voters = owner[same], voters[voter[same]]
     shifts = np.zeros_like(kept.corners)
     np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * voters.scores[:, None])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats
-from greenfly.core.geometry import iou, overlapping_pairs
+from greenfly.core.geometry import overlaps
 from greenfly.core.sample import Dataset, Fault, Sample
 from greenfly.data.duplicates import Duplicate, compare_photos, linked_groups
 from greenfly.data.metadata import FOLDER
@@ -77,8 +77,8 @@ def _size_histogram(lengths: Floats) -> list[SizeBin]:
 def _boxed_twice(sample: Sample) -> Iterator[Fault]:
     """Reading has dropped exact repeats. These differ a little, or in their label."""
     boxes = sample.boxes
-    first, second = overlapping_pairs(boxes.corners, boxes.corners)
-    twice = (first < second) & (iou(boxes.corners[first], boxes.corners[second]) >= _SAME_OBJECT_IOU)
+    first, second, overlap = overlaps(boxes.corners, boxes.corners)
+    twice = (first < second) & (overlap >= _SAME_OBJECT_IOU)
     for one, other in zip(first[twice], second[twice], strict=True):
         x, y = boxes.centres[one]
         labels = f"{boxes.labels[one]} and {boxes.labels[other]}"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.geometry import iou, overlapping_pairs
+from greenfly.core.geometry import overlaps
 
 Flags = NDArray[np.bool_]
 
@@ -36,8 +36,7 @@ class Overlaps:
         first_find = first_object = 0
         for guessed, true in zip(found, truth, strict=True):
             if len(guessed) and len(true):
-                rows, columns = overlapping_pairs(guessed.corners, true.corners)
-                overlap = iou(guessed.corners[rows], true.corners[columns])
+                rows, columns, overlap = overlaps(guessed.corners, true.corners)
                 fits = (overlap >= MIN_IOU) & (guessed.labels[rows] == true.labels[columns])
                 finds.append(rows[fits] + first_find)
                 objects.append(columns[fits] + first_object)

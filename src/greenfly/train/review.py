@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.geometry import iou, overlapping_pairs
+from greenfly.core.geometry import overlaps
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Dataset, Sample
 from greenfly.counting.find import find_insects
@@ -93,8 +93,8 @@ class Watch:
 
 
 def false_alarms(found: Boxes, truth: Boxes) -> Boxes:
-    finds, true = overlapping_pairs(found.corners, truth.corners)
-    near = finds[iou(found.corners[finds], truth.corners[true]) >= _NEAR_MISS]
+    finds, _, overlap = overlaps(found.corners, truth.corners)
+    near = finds[overlap >= _NEAR_MISS]
     return found[np.setdiff1d(np.arange(len(found)), near)]
 
 
