@@ -1,10 +1,16 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from greenfly.cli.main import main  # importing greenfly also turns OpenVINO's usage reports off, for every test
+from greenfly.core.boxes import Boxes
+from greenfly.core.sample import Sample
+from greenfly.data.formats.write import write_dataset
+from greenfly.images.draw import encode_jpeg
+from greenfly.images.sample import render_leaf
 
 
 class Run(NamedTuple):
@@ -34,3 +40,24 @@ def cli(monkeypatch, capsys, tmp_path):
         return Run(stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def leaves(tmp_path_factory):
+    """Rendered leaves, with their aphids' boxes."""
+    folder, samples = tmp_path_factory.mktemp("leaves"), []
+    for seed in range(40):
+        pixels, boxes = render_leaf(width=256, height=192, aphids=3 + seed % 5, length=(20, 30), seed=seed)
+        (folder / f"{seed:02}.jpg").write_bytes(encode_jpeg(pixels))
+        samples.append(Sample(folder / f"{seed:02}.jpg", 256, 192, boxes))
+    return samples
+
+
+@pytest.fixture
+def add_set(tmp_path, leaves):
+    def add(name, photos=slice(6), label="aphid", boxes=slice(None)):
+        samples = [replace(leaf, boxes=Boxes.of(leaf.boxes.corners[boxes], label)) for leaf in leaves[photos]]
+        write_dataset(samples, [label], tmp_path / name, "voc")
+        return tmp_path / name
+
+    return add

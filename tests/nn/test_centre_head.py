@@ -1,15 +1,13 @@
 import math
 
 import pytest
+import torch
+from torchvision.ops import generalized_box_iou_loss
 
-torch = pytest.importorskip("torch")
-
-from torchvision.ops import generalized_box_iou_loss  # noqa: E402
-
-from greenfly.nn.architectures import build_detector  # noqa: E402
-from greenfly.nn.centre_assigner import assign_centres  # noqa: E402
-from greenfly.nn.detector import Targets  # noqa: E402
-from greenfly.nn.losses import centre_focal_loss, giou_loss  # noqa: E402
+from greenfly.nn.architectures import build_detector
+from greenfly.nn.centre_assigner import assign_centres
+from greenfly.nn.detector import Targets
+from greenfly.nn.losses import centre_focal_loss, giou_loss
 
 
 def targets_of(corners, trust=((1.0,),)):

@@ -70,17 +70,10 @@ def test_a_checkpoint_brings_back_the_very_same_learner(job):
     torch.testing.assert_close(first.average.state_dict(), second.average.state_dict())
 
 
-def test_a_loss_that_is_not_finite_stops_the_run(job):
-    learner, sampler = learner_and_sampler(job)
-    learner.detector.head.fine.score.bias.data.fill_(float("nan"))
-    with pytest.raises(GreenflyError, match="finite"):
-        list(learn(learner, sampler, job.labels, [0.1]))
-
-
 def test_weights_that_were_clearly_better_earlier_are_kept(job, monkeypatch):
     monkeypatch.setattr(fit, "_SHORTEST_STRETCH_SECONDS", 0)
-    monkeypatch.setattr(fit, "_PAUSES", 2)
-    job = replace(job, steps=6)
+    monkeypatch.setattr(fit, "_WORK_PER_CHORE", 0)
+    job = replace(job, steps=6, recipe=replace(job.recipe, pauses=2))
     learner, sampler = learner_and_sampler(job)
 
     def ruin(status):

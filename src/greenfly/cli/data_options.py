@@ -50,6 +50,8 @@ AcceptPredictions = Annotated[
     bool,
     typer.Option("--accept-predictions", help="Take labels from `count --labels` as true even if they are unchanged."),
 ]
+Mosaic = Annotated[bool, typer.Option("--mosaic", help="Add pictures that join parts of four.")]
+GridMask = Annotated[bool, typer.Option("--gridmask", help="Add pictures with a grid of black squares.")]
 
 
 def read_data(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from greenfly.cli.augment import augment
 from greenfly.cli.check import check
 from greenfly.cli.console import show_error
 from greenfly.cli.convert import convert
@@ -13,6 +14,7 @@ from greenfly.cli.count import count
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.info import info
 from greenfly.cli.split import split
+from greenfly.cli.study import pepper
 from greenfly.cli.train import train
 from greenfly.core.errors import GreenflyError
 
@@ -22,11 +24,15 @@ app.command()(count)
 app.command()(train)
 app.command()(evaluate)
 app.command()(info)
-data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, convert and split labelled photos.")
+data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check and prepare labelled photos.")
 app.add_typer(data, name="data")
 data.command()(check)
 data.command()(convert)
 data.command()(split)
+data.command()(augment)
+study = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Rerun a paper on your labelled photos.")
+app.add_typer(study, name="study")
+study.command()(pepper)
 
 
 def _show_version(wanted: bool) -> None:

@@ -52,6 +52,7 @@ def split(
     shares = _parse_ratios("8:1:1" if ratios is None else ratios)
 
     from greenfly.cli.text_table import show_table
+    from greenfly.data.expand import originals
     from greenfly.data.formats.write import new_folder
     from greenfly.data.split import split_folds, split_samples
     from greenfly.data.split_folders import PARTS, write_folds, write_parts
@@ -64,13 +65,16 @@ def split(
         accept_predictions=accept_predictions,
         for_training=True,
     )
+    photos = originals(dataset.samples)
+    if added := len(dataset.samples) - len(photos):
+        show_note(f"{added:,} pictures from `greenfly data augment` are left out. Expand the new training part again.")
     with new_folder(out) as staging:
         if folds is None:
-            dealt = split_samples(dataset.samples, shares, seed=seed, stratify=stratify, group=group)
+            dealt = split_samples(photos, shares, seed=seed, stratify=stratify, group=group)
             parts = {name: part for name, share, part in zip(PARTS, shares, dealt, strict=False) if share}
             write_parts(dataset, parts, staging, to)
         else:
-            dealt = split_folds(dataset.samples, folds, seed=seed, stratify=stratify, group=group)
+            dealt = split_folds(photos, folds, seed=seed, stratify=stratify, group=group)
             parts = {f"fold-{number}": part for number, part in enumerate(dealt, 1)}
             write_folds(dataset, parts, staging, to)
     rows = ([name, f"{len(part):,}", f"{sum(len(each.boxes) for each in part):,}"] for name, part in parts.items())

@@ -1,25 +1,25 @@
 """`greenfly train`."""
 
-import importlib.util
 import math
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
+from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
+from greenfly.cli.train_extra import start_training_process
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import plain_text
 
 if TYPE_CHECKING:
     from greenfly.core.model_file import Model
 
-_EXTRA = ("torch", "torchvision", "timm", "nncf", "onnx", "onnxruntime", "safetensors")
+_DEFAULT_MINUTES = 10
 
 
-def _check_minutes(minutes: float) -> float:
-    if not 0 < minutes < math.inf:
+def _check_minutes(minutes: float | None) -> float | None:
+    if minutes is not None and not 0 < minutes < math.inf:
         raise typer.BadParameter("give more than 0 minutes.")
     return minutes
 
@@ -28,12 +28,23 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write. Its report is MODEL.html.")],
     minutes: Annotated[
-        float, typer.Option(metavar="N", callback=_check_minutes, help="The time for the whole run, export included.")
-    ] = 10,
+        float | None,
+        typer.Option(
+            metavar="N", callback=_check_minutes, help="The time for the whole run, export included. By default 10."
+        ),
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Learn for this many steps instead, however long they take.")
     ] = None,
-    arch: Annotated[str, typer.Option(metavar="NAME", help="The architecture.")] = "greenfly",
+    arch: Annotated[
+        str, typer.Option(metavar="NAME", help="The architecture: ours, or one of the papers'.")
+    ] = "greenfly",
+    recipe: Annotated[
+        Literal["pepper"] | None,
+        typer.Option(help="A paper's settings. It runs for the paper's epochs, unless given minutes or steps."),
+    ] = None,
+    mosaic: Mosaic = False,
+    gridmask: GridMask = False,
     start: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="Start from this model file, or `imagenet`, in place of the bundled model."),
@@ -54,17 +65,13 @@ def train(
     A killed run goes on when the same command is given again.
     """
     began = time.monotonic()
-    if not all(importlib.util.find_spec(name) for name in _EXTRA):
-        raise GreenflyError("Training needs the `train` extra. In greenfly's folder, run: pip install '.[train]'")
-
-    from greenfly.core.allocator import share_freed_memory
-
-    share_freed_memory()
+    start_training_process()
 
     from dataclasses import replace
 
     from greenfly.train.outputs import is_finished
     from greenfly.train.own_photos import job_for
+    from greenfly.train.presets import PAPERS, steps_for
 
     starting_model = _starting_model(start, arch)
     dataset = read_data(
@@ -75,8 +82,14 @@ def train(
         accept_predictions=accept_predictions,
         for_training=True,
     )
-    job = job_for(dataset, out, minutes, start=starting_model, group=group, seed=seed)
-    job = replace(job, steps=steps, architecture=arch, overwrite=overwrite)
+    job = job_for(
+        dataset, out, minutes or _DEFAULT_MINUTES, start=starting_model, architecture=arch, group=group, seed=seed
+    )
+    settings = PAPERS[recipe] if recipe else job.recipe
+    settings = replace(settings, mosaic=settings.mosaic or mosaic, gridmask=settings.gridmask or gridmask)
+    if steps is None and minutes is None:
+        steps = steps_for(settings, job.sources[0].samples, job.scale)
+    job = replace(job, steps=steps, recipe=settings, overwrite=overwrite)
     if is_finished(job):
         print(plain_text(f"This run is finished: its model is {out}. Give --overwrite to train it again."))
     else:
@@ -87,7 +100,9 @@ def train(
 
 def _starting_model(start: str | None, architecture: str) -> "Model | None":
     from greenfly.core.model_file import read_model
+    from greenfly.nn.architectures import architecture_named
 
+    architecture_named(architecture)  # A mistyped name is refused before any photo is read.
     model = None if start == "imagenet" else read_model(start)
     if model is None or model.card.architecture == architecture:
         return model

@@ -29,12 +29,12 @@ def run_and_report(job: Job, began: float) -> None:
         f"size, and holding out {len(validation.samples):,} to check the model."
     )
     report = partial(_report, job, bundled_on(validation))
-    with _progress() as show:
+    with training_progress() as show:
         train(job, began, show, report)
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[Status], None]]:
+def training_progress() -> Iterator[Callable[[Status], None]]:
     """A bar on a terminal, and everywhere a line at the first step and at each tenth of the run."""
     shown: int | None = None
 

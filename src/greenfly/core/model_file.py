@@ -18,7 +18,7 @@ from greenfly.core.plan import RunPlan
 from greenfly.core.ranges import ALL, Widths
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "assets" / "aphids.greenfly"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2**31
 INPUT = "uint8 RGB (1, height, width, 3), unscaled"
 

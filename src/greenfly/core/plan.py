@@ -30,6 +30,8 @@ class RunPlan:
     """How much a find's score depends on other levels finding it too, in log odds."""
     skips_empty_levels: bool = False
     """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
+    exact_tile: bool = False
+    """Whether every tile must measure `tile`, as for attention, whose answer depends on all that it sees."""
 
     def __post_init__(self) -> None:
         if self.merge not in ("nms", "vote"):

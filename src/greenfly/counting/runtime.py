@@ -45,6 +45,11 @@ class Runtime:
             if self._pixels_run[shape] < _WORTH_COMPILING:
                 return self._any_shape
             del self._pixels_run[shape]
+        return self.compile_for(shape)
+
+    def compile_for(self, shape: Shape) -> "_Compiled":
+        """Make tiles of this shape quicker from now on."""
+        with self._lock:
             graph = self._graph.clone()
         graph.reshape([1, *shape])
         compiled = self._compile(graph)  # while the other cores go on counting

@@ -44,7 +44,8 @@ def spans(length: int, plan: RunPlan) -> list[Span]:
     """The fewest equal spans that cover `length`, evenly spread. Their own parts meet without gap or overlap."""
     shared = _round_up(2 * plan.margin, plan.align)
     count = max(1, math.ceil((length - shared) / (plan.tile - shared)))
-    side = min(_round_up((length + (count - 1) * shared) / count, plan.align), plan.tile)
+    needed = _round_up((length + (count - 1) * shared) / count, plan.align)
+    side = plan.tile if plan.exact_tile else min(needed, plan.tile)
     slack = max(_round_up(length, plan.align) - side, 0) // plan.align
     starts = [plan.align * (slack * index // max(count - 1, 1)) for index in range(count)]
     seams = [0, *((before + side + after) // 2 for before, after in itertools.pairwise(starts)), length]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Sample
+from greenfly.data.augment import EXPANSION, Augmentation, Picture
 from greenfly.data.camera_effects import vary_camera
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
 from greenfly.data.warp import cut_crop, random_view
@@ -19,8 +20,9 @@ from greenfly.data.warp import cut_crop, random_view
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
 
-_SHORTEST, _LONGEST = 6, 64  # The lengths at which a crop shows its insect.
-_HALVED_FROM = 52
+_SHORTEST = 6  # A crop shows its insect at this length or more,
+_LONGEST = 64 / 76  # and at up to this share of the longest that a pyramid level reports.
+_HALVED_FROM = 52 / 64  # Of that longest.
 _MAX_ENLARGEMENT = 4.5
 _MOST_REVISITS = 0.65  # Of the bare crops.
 _PLENTY_OF_ALARMS = 300
@@ -69,8 +71,16 @@ class Crop(NamedTuple):
 
 
 class CropSampler:
-    def __init__(self, sources: Sequence[Source], plan: RunPlan, memory: float, seed: int) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        plan: RunPlan,
+        memory: float,
+        seed: int,
+        augmentation: Augmentation | None = None,
+    ) -> None:
         self._sources, self._plan, self._rng = sources, plan, np.random.default_rng(seed)
+        self._augmentation, self._longest = augmentation, _LONGEST * plan.max_length
         needs = [pyramid_bytes(source.samples) for source in sources]
         self._pools = {
             source: PhotoPool(source.samples, memory * need / sum(needs), plan.scale, self._rng)
@@ -81,7 +91,7 @@ class CropSampler:
 
     def batch(self, count: int, size: int) -> list[Crop]:
         chosen = self._rng.choice(len(self._sources), count, p=self._shares)
-        return [self._crop(self._sources[index], size) for index in chosen]
+        return [self._crop_or_added(self._sources[index], size) for index in chosen]
 
     def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
         return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
@@ -91,6 +101,18 @@ class CropSampler:
         others = [old for old in self._alarms[source] if (old.sample, old.enlargement) != (sample, enlargement)]
         places = zip(found.centres, found.lengths.tolist(), strict=True)
         self._alarms[source] = others + [Alarm(sample, *place, enlargement) for place in places]
+
+    def _crop_or_added(self, source: Source, size: int) -> Crop:
+        if not self._augmentation or self._rng.random() < 1 / EXPANSION:
+            return self._crop(source, size)
+        parts = []
+
+        def draw() -> Picture:
+            parts.append(self._crop(source, size))
+            return Picture(parts[-1].pixels, parts[-1].boxes)
+
+        added = self._augmentation.make(draw, self._rng)
+        return Crop(*added, frozenset().union(*(part.unsought for part in parts)), min(part.zoom for part in parts))
 
     def _crop(self, source: Source, size: int) -> Crop:
         rng, pool = self._rng, self._pools[source]
@@ -127,8 +149,8 @@ class CropSampler:
         zoom = self._plan.scale * self._between(0.75, 1.4)
         if self._rng.random() < source.resized:
             zoom = self._any_zoom(length, source)
-        elif length * zoom > _HALVED_FROM:
-            zoom = self._between(_HALVED_FROM / 2.4, _LONGEST) / length
+        elif length * zoom > _HALVED_FROM * self._longest:
+            zoom = self._between(_HALVED_FROM / 2.4, 1) * self._longest / length
         return box.centres[0], zoom
 
     def _anywhere(self, sample: Sample, source: Source) -> tuple[Floats, float]:
@@ -136,12 +158,12 @@ class CropSampler:
         point = self._rng.random(2) * (sample.width, sample.height)
         if self._rng.random() < source.resized:
             return point, self._any_zoom(source.typical_length or source.shortest * 2, source)
-        deepest = max(0, math.floor(math.log2(max(sample.width, sample.height) * self._plan.scale / _LONGEST)) - 1)
-        depth = min(self._rng.geometric(0.6) - 1, deepest)
+        halvings = math.log2(max(sample.width, sample.height) * self._plan.scale / self._longest)
+        depth = min(self._rng.geometric(0.6) - 1, max(0, math.floor(halvings) - 1))
         return point, self._plan.scale / 2.0**depth * self._between(0.75, 1.4)
 
     def _any_zoom(self, length: float, source: Source) -> float:
-        return min(self._between(source.shortest, _LONGEST) / length, _MAX_ENLARGEMENT * self._plan.scale)
+        return min(self._between(source.shortest, self._longest) / length, _MAX_ENLARGEMENT * self._plan.scale)
 
     def _between(self, low: float, high: float) -> float:
         return math.exp(self._rng.uniform(math.log(low), math.log(high)))

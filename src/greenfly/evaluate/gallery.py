@@ -1,7 +1,7 @@
-"""The photos with the most mistakes, their boxes drawn over them in SVG."""
+"""Photos with their hits, misses and false alarms drawn over them in SVG."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from greenfly.core.geometry import intersection
 from greenfly.core.sample import Sample
 from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.markup import key, text
+from greenfly.evaluate.scores import JudgedPhoto
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 from greenfly.images.reduced import reduced
@@ -30,6 +31,22 @@ def worst_photos(evaluation: Evaluation) -> str:
         return "<p>No photo has a miss or a false alarm.</p>"
     switch = '<label class="switch"><input type="checkbox" checked> Show boxes</label>'
     return switch + key(_COLOURS) + "".join(_figure(evaluation.samples[index], outcomes[index]) for index in worst)
+
+
+def models_side_by_side(title: str, sample: Sample, photos: Mapping[str, JudgedPhoto], beside: str) -> str:
+    """One photo as each model counted it, where its insects are most crowded. The HTML `beside` comes first."""
+    pixels = read_photo(sample.photo).pixels
+    window = _close_up(sample, sample.boxes) if len(sample.boxes) else None
+    window = np.array([0, 0, sample.width, sample.height], np.float64) if window is None else window
+    figures = (
+        f'<figure><div class="views">{_view(pixels, window, photo.outcomes())}</div><figcaption><b>{text(name)}</b>'
+        f"{len(photo.counted):,} of {len(photo.truth):,} in all</figcaption></figure>"
+        for name, photo in photos.items()
+    )
+    return (
+        f'<h3>{text(title)}</h3><div class="scene"><div>{beside}</div><div><div class="models">{"".join(figures)}</div>'
+        f"{key(_COLOURS)}<small>{text(sample.photo.name)}</small></div></div>"
+    )
 
 
 def _figure(sample: Sample, outcomes: Sequence[Boxes]) -> str:

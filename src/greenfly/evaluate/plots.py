@@ -1,43 +1,60 @@
-"""The report's two plots, as inline SVG."""
+"""The reports' plots, as inline SVG."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
-import numpy as np
-
+from greenfly.core.boxes import Floats
+from greenfly.core.sample import Sample
 from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.markup import key, text
+from greenfly.evaluate.scores import JudgedPhoto
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 58, 12, 400, 340
-_COLOURS = ("#1b7a4b", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9")
+_COLOURS = ("#1b7a4b", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#444")
 _INK = "#222"
 
 
-def precision_recall_plot(evaluation: Evaluation) -> str:
-    colours = dict(zip(evaluation.curves, cycle(_COLOURS)))
+def curves_plot(
+    across: str, up: str, curves: Mapping[str, Floats], dots: Mapping[str, tuple[float, float]] | None = None
+) -> str:
+    """Each curve's heights are evenly spread from 0 to 1 across; NaN leaves one out. `dots` are named places."""
+    colours = dict(zip(curves, cycle(_COLOURS)))
     marks = []
-    for label, curve in evaluation.curves.items():
-        precision = curve.sampled(_WIDTH + 1)
-        points = " ".join("{},{}".format(*_place(step / _WIDTH, value)) for step, value in enumerate(precision))
-        marks.append(f'<polyline class="curve" stroke="{colours[label]}" points="{points}"/>')
-        at = evaluation.by_label[label].at_count_threshold
-        if at.precision is not None and at.recall is not None:
-            tip = f"{label}: precision {at.precision:.2f}, recall {at.recall:.2f}"
-            marks.append(_dot(at.recall, at.precision, tip, f'r="5" fill="{_INK}"'))
-    plot = _axes("Recall", "Precision", [0, 0.2, 0.4, 0.6, 0.8, 1], marks)
-    return plot + key(colours | {"at the count threshold": _INK})
+    for name, heights in curves.items():
+        places = [_place(step / (len(heights) - 1), up) for step, up in enumerate(heights) if not math.isnan(up)]
+        points = " ".join(f"{x},{y}" for x, y in places)
+        marks.append(f'<polyline class="curve" stroke="{colours[name]}" points="{points}"/>')
+    marks += [_dot(*place, tip, f'r="5" fill="{_INK}"') for tip, place in (dots or {}).items()]
+    plot = _axes(across, up, [0, 0.2, 0.4, 0.6, 0.8, 1], marks)
+    return plot + key(colours | ({"at the count threshold": _INK} if dots else {}))
 
 
-def count_plot(evaluation: Evaluation) -> str:
-    counts = [(len(photo.truth), len(photo.counted)) for photo in evaluation.photos]
-    ticks = _ticks(int(np.max(counts)))
+def precision_recall_plot(evaluation: Evaluation) -> str:
+    points = {label: evaluation.by_label[label].at_count_threshold for label in evaluation.curves}
+    dots = {
+        f"{label}: precision {at.precision:.2f}, recall {at.recall:.2f}": (at.recall, at.precision)
+        for label, at in points.items()
+        if at.precision is not None and at.recall is not None
+    }
+    curves = {label: curve.sampled(_WIDTH + 1) for label, curve in evaluation.curves.items()}
+    return curves_plot("Recall", "Precision", curves, dots)
+
+
+def counts_plot(series: Mapping[str, Mapping[Sample, JudgedPhoto]]) -> str:
+    """Counted against true, with a dot for each photo and a colour for each series."""
+    colours = dict(zip(series, cycle(_COLOURS)))
+    counts = [
+        (name, sample, len(photo.truth), len(photo.counted))
+        for name, photos in series.items()
+        for sample, photo in photos.items()
+    ]
+    ticks = _ticks(max(max(true, counted) for *_, true, counted in counts))
     marks = ['<path class="perfect" d="M{} {}L{} {}"/>'.format(*_place(0, 0), *_place(1, 1))]
-    style = f'r="4" fill="{_COLOURS[0]}" fill-opacity="0.55"'
-    for sample, (true, counted) in zip(evaluation.samples, counts, strict=True):
-        tip = f"{sample.photo.name}: {true} true, {counted} counted"
-        marks.append(_dot(true / ticks[-1], counted / ticks[-1], tip, style))
-    return _axes("True", "Counted", ticks, marks) + key({"a photo": _COLOURS[0], "counted = true": "#999"})
+    for name, sample, true, counted in counts:
+        tip, style = f"{sample.photo.name}: {true} true, {counted} counted", f'r="4" fill="{colours[name]}"'
+        marks.append(_dot(true / ticks[-1], counted / ticks[-1], tip, f'{style} fill-opacity="0.55"'))
+    return _axes("True", "Counted", ticks, marks) + key(colours | {"counted = true": "#999"})
 
 
 def _ticks(highest: int) -> range:

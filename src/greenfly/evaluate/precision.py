@@ -1,7 +1,7 @@
 """Average precision (AP), as COCO and Pascal VOC define it, with no cap on the finds in a photo."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def average_precision(found: Sequence[Boxes], truth: Sequence[Boxes]) -> float:
 def coco_ap(overlaps: Overlaps, ious: Sequence[float], size: tuple[float, float] = (0, math.inf)) -> float | None:
     """The mean over labels and IoU limits, for objects of one size. None if there are no such objects."""
     wanted, found_in_size = _within(overlaps.truth, size), _within(overlaps.found, size)
-    labels = list(_labels(overlaps, wanted))
+    labels = list(labels_present(overlaps, wanted))
     figures = []
     for min_iou in ious if labels else ():
         matched = overlaps.match(min_iou, last_resort=~wanted)
@@ -36,30 +36,31 @@ def coco_ap(overlaps: Overlaps, ious: Sequence[float], size: tuple[float, float]
 
 def label_curves(overlaps: Overlaps, hit: Flags) -> dict[str, Curve]:
     """A curve for each label that has a true object."""
-    return {label: Curve.of(hit[finds], objects.sum()) for label, finds, objects in _labels(overlaps)}
+    return {label: Curve.of(hit[finds], objects.sum()) for label, finds, objects in labels_present(overlaps)}
 
 
-def resampled_ap(overlaps: Overlaps, hit: Flags, photos: int) -> Iterator[float | None]:
-    """COCO's AP of these hits, for each bootstrap draw of the photos."""
+def resampled_ap(
+    overlaps: Overlaps, hit: Flags, photos: int, summary: Callable[[Curve], float] = Curve.coco_ap
+) -> Iterator[float | None]:
+    """The AP of these hits, for each bootstrap draw of the photos."""
     labels = [
         (overlaps.found_photo[finds], np.flatnonzero(hit[finds]), np.bincount(overlaps.truth_photo[true], None, photos))
-        for _, finds, true in _labels(overlaps)
+        for _, finds, true in labels_present(overlaps)
     ]
     for draws in resamples(photos):
-        yield mean(
-            [_weighted_ap(draws[photo], hits, total) for photo, hits, true in labels if (total := float(draws @ true))]
-        )
+        totals = ((draws[photo], hits, float(draws @ true)) for photo, hits, true in labels)
+        yield mean([summary(_weighted_curve(weights, hits, total)) for weights, hits, total in totals if total])
 
 
 def mean(figures: Sequence[float]) -> float | None:
     return sum(figures) / len(figures) if figures else None
 
 
-def _weighted_ap(weights: Floats, hits: Indices, objects: float) -> float:
-    return Curve.from_totals(np.cumsum(weights[hits]), np.cumsum(weights)[hits], objects).coco_ap()
+def _weighted_curve(weights: Floats, hits: Indices, objects: float) -> Curve:
+    return Curve.from_totals(np.cumsum(weights[hits]), np.cumsum(weights)[hits], objects)
 
 
-def _labels(overlaps: Overlaps, wanted: Flags | bool = True) -> Iterator[tuple[str, Flags, Flags]]:
+def labels_present(overlaps: Overlaps, wanted: Flags | bool = True) -> Iterator[tuple[str, Flags, Flags]]:
     """Each label that has a wanted object, with its finds and those objects."""
     for label in sorted(set(overlaps.truth.labels.tolist())):
         if (objects := (overlaps.truth.labels == label) & wanted).any():

@@ -7,12 +7,10 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.files import cannot_write
 from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.gallery import worst_photos
-from greenfly.evaluate.markup import text
-from greenfly.evaluate.plots import count_plot, precision_recall_plot
+from greenfly.evaluate.markup import OPENING, page_html, table_html, text
+from greenfly.evaluate.plots import counts_plot, precision_recall_plot
 from greenfly.evaluate.scores import Scores
-from greenfly.evaluate.tables import INTERVALS, Table, breakdown_tables, figure, figure_tables, interval, side_by_side
-
-_OPENING = '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="greenfly">'
+from greenfly.evaluate.tables import INTERVALS, breakdown_tables, figure, figure_tables, interval, side_by_side
 
 
 def report_html(
@@ -25,7 +23,6 @@ def report_html(
     """`paragraphs` are plain text. `comparison` gives a table with a row for each model, judged on the same photos."""
     scores = evaluation.scores
     body = [
-        f"<h1>{text(title)}</h1>",
         f"<p>Photos: {scores.photos:,}. True objects: {scores.objects:,}. "
         f"Labels: {text(', '.join(evaluation.labels))}.</p>",
         *(f"<p>{text(paragraph)}</p>" for paragraph in paragraphs),
@@ -33,35 +30,32 @@ def report_html(
     ]
     if comparison:
         rows = {name: other.scores for name, other in comparison.items()}
-        body += ["<h2>On the same photos</h2>", _table(side_by_side("Model", rows))]
-    plots = {"Counted against true": count_plot(evaluation)}
+        body += ["<h2>On the same photos</h2>", table_html(side_by_side("Model", rows))]
+    photos = dict(zip(evaluation.samples, evaluation.photos, strict=True))
+    plots = {"Counted against true": counts_plot({"a photo": photos})}
     if evaluation.curves:
         plots["Precision and recall at IoU 0.5"] = precision_recall_plot(evaluation)
     body += [
         _pair(f"<section><h2>{heading}</h2>{plot}</section>" for heading, plot in plots.items()),
         "<h2>Figures</h2>",
-        _pair(map(_table, figure_tables(evaluation))),
-        *map(_table, breakdown_tables(evaluation)),
+        _pair(map(table_html, figure_tables(evaluation))),
+        *map(table_html, breakdown_tables(evaluation)),
         "<h2>The photos with the most mistakes</h2>",
         worst_photos(evaluation),
     ]
-    style = Path(__file__).with_suffix(".css").read_text("utf-8")
-    return (
-        f'{_OPENING}<meta name="viewport" content="width=device-width, initial-scale=1"><title>{text(title)}</title>'
-        f"<style>{style}</style></head><body>{''.join(body)}</body></html>\n"
-    )
+    return page_html(title, body)
 
 
 def check_report_path(path: Path) -> None:
     """A report may replace an earlier report, and no other file."""
     try:
         with path.open("rb") as file:
-            opening = file.read(len(_OPENING))
+            opening = file.read(len(OPENING))
     except FileNotFoundError:
         return
     except OSError as error:
         raise cannot_write(path, error) from error
-    if opening != _OPENING.encode():
+    if opening != OPENING.encode():
         raise GreenflyError(f"{path}: this is not a report of greenfly's, and is left alone. Choose another name.")
 
 
@@ -84,13 +78,3 @@ def _cards(scores: Scores) -> str:
 
 def _pair(parts: Iterable[str]) -> str:
     return f'<div class="pair">{"".join(parts)}</div>'
-
-
-def _table(table: Table) -> str:
-    heading, *rows = table
-    lines = [_row("th", heading), *(_row("td", row) for row in rows)]
-    return f'<div class="table"><table>{"".join(lines)}</table></div>'
-
-
-def _row(tag: str, cells: Iterable[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{text(cell)}</{tag}>" for cell in cells) + "</tr>"

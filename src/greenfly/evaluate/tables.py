@@ -33,11 +33,11 @@ def side_by_side(title: str, rows: Mapping[str, Scores]) -> Table:
             [
                 name or "(none)",
                 *(f"{number:,}" for number in (scores.photos, scores.objects, scores.counted)),
-                _estimate(scores.ap50, ".2f"),
-                _estimate(scores.counts.mae, ".1f"),
-                _estimate(scores.counts.count_error, ".0%"),
-                _estimate(scores.counts.bias, "+.0%"),
-                _estimate(scores.counts.r2, ".2f"),
+                with_interval(scores.ap50, ".2f"),
+                with_interval(scores.counts.mae, ".1f"),
+                with_interval(scores.counts.count_error, ".0%"),
+                with_interval(scores.counts.bias, "+.0%"),
+                with_interval(scores.counts.r2, ".2f"),
             ]
             for name, scores in rows.items()
         ),
@@ -52,7 +52,7 @@ def interval(estimate: Estimate, form: str) -> str:
     return f"({estimate.interval[0]:{form}} to {estimate.interval[1]:{form}})" if estimate.interval else ""
 
 
-def _estimate(estimate: Estimate, form: str) -> str:
+def with_interval(estimate: Estimate, form: str) -> str:
     return f"{figure(estimate.value, form)} {interval(estimate, form)}".strip()
 
 

@@ -1,12 +1,22 @@
 """The detectors that `greenfly train --arch` can build."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from greenfly.core.errors import GreenflyError
 from greenfly.nn.backbones import MobileNet
 from greenfly.nn.centre_head import CentreHead
 from greenfly.nn.detector import Detector
 from greenfly.nn.necks import TopDown
+from greenfly.nn.yolo.darknet import yolov3, yolov4
+from greenfly.nn.yolo.v5 import yolov5s
+
+
+class Architecture(NamedTuple):
+    build: Callable[[int, bool], Detector]
+    """Takes the number of labels, and whether to load the backbone's pretrained weights."""
+    starts_from: str = "ImageNet weights (timm)"
 
 
 def _greenfly(labels: int, pretrained: bool) -> Detector:
@@ -14,11 +24,28 @@ def _greenfly(labels: int, pretrained: bool) -> Detector:
     return Detector(MobileNet(pretrained), TopDown(MobileNet.channels, widths), CentreHead(widths, labels))
 
 
-ARCHITECTURES: dict[str, Callable[[int, bool], Detector]] = {"greenfly": _greenfly}
+def _from_scratch(build: Callable[[int], Detector]) -> Architecture:
+    return Architecture(lambda labels, _: build(labels), "random weights")
+
+
+ARCHITECTURES = {
+    "greenfly": Architecture(_greenfly),
+    "yolov5s": _from_scratch(yolov5s),
+    "yolov5s-cbam": _from_scratch(partial(yolov5s, cbam=True)),
+    "yolov5s-bifpn": _from_scratch(partial(yolov5s, bifpn=True)),
+    "yolov5s-transformer": _from_scratch(partial(yolov5s, transformer=True)),
+    "yolov5s-aphid": _from_scratch(partial(yolov5s, cbam=True, bifpn=True, transformer=True)),
+    "yolov3": _from_scratch(yolov3),
+    "yolov4": _from_scratch(yolov4),
+}
+
+
+def architecture_named(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise GreenflyError(f"There is no architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
+    return ARCHITECTURES[name]
 
 
 def build_detector(architecture: str, labels: int, pretrained: bool) -> Detector:
-    """A new detector. `pretrained` gives its backbone ImageNet weights, which are downloaded once."""
-    if architecture not in ARCHITECTURES:
-        raise GreenflyError(f"There is no architecture {architecture!r}. Choose from: {', '.join(ARCHITECTURES)}.")
-    return ARCHITECTURES[architecture](labels, pretrained)
+    """A new detector. `pretrained` gives its backbone ImageNet weights, if it has any. They are downloaded once."""
+    return architecture_named(architecture).build(labels, pretrained)

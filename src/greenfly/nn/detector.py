@@ -23,6 +23,11 @@ class Targets(NamedTuple):
     trust: Tensor
     """(batch, labels) how surely an unmarked place in that picture holds nothing with that label."""
 
+    def trust_in(self, logits: Tensor) -> Tensor:
+        """How surely each cell holds nothing of what its label logits, (batch, ..., labels), take it for."""
+        guess = logits.detach().movedim(-1, 1).softmax(1)
+        return (guess.flatten(2) * self.trust[:, :, None]).sum(1).view(logits.shape[:-1])
+
 
 class Head(nn.Module, ABC):
     plan: RunPlan
@@ -39,11 +44,27 @@ class Head(nn.Module, ABC):
     def decode(self, raw: list[Tensor]) -> list[Tensor]:
         """The outputs that every graph gives: scores, then details, for each stride. See `counting.decode`."""
 
+    def plan_for(self, crop: int) -> RunPlan:
+        """How to run the network once it has learned on crops of this side."""
+        return self.plan
+
+    def adapt(self, sizes: Tensor) -> None:
+        """Prepare to learn from scratch, given the widths and heights of some boxes as the network will see them."""
+
 
 class Detector(nn.Module):
     def __init__(self, backbone: nn.Module, neck: nn.Module, head: Head) -> None:
         super().__init__()
         self.backbone, self.neck, self.head = backbone, neck, head
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return sum(weight.numel() for weight in self.parameters())
+
+    @property
+    def is_small(self) -> bool:
+        return self.size < 1_000_000
 
     def raw(self, pixels: Tensor) -> list[Tensor]:
         """The head's own outputs for uint8 RGB pictures, (batch, height, width, 3)."""

@@ -5,12 +5,27 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 
+def paired_iou(found: Tensor, true: Tensor) -> Tensor:
+    """For corners (N, 4). A found box turned inside out has no area."""
+    shared, union = _shared_and_union(found, true)
+    return shared / (union + 1e-6)
+
+
 def giou_loss(found: Tensor, true: Tensor) -> Tensor:
-    """1 - generalised IoU, for corners (N, 4). A found box turned inside out has no area."""
-    shared = (torch.minimum(found[:, 2:], true[:, 2:]) - torch.maximum(found[:, :2], true[:, :2])).clamp(min=0).prod(1)
-    hull = (torch.maximum(found[:, 2:], true[:, 2:]) - torch.minimum(found[:, :2], true[:, :2])).prod(1)
-    union = (found[:, 2:] - found[:, :2]).clamp(min=0).prod(1) + (true[:, 2:] - true[:, :2]).prod(1) - shared
+    """1 - generalised IoU."""
+    shared, union = _shared_and_union(found, true)
+    hull = _hull_sides(found, true).prod(1)
     return 1 - shared / (union + 1e-6) + (hull - union) / (hull + 1e-6)
+
+
+def ciou_loss(found: Tensor, true: Tensor) -> Tensor:
+    """1 - complete IoU, which also minds the distance between centres and the difference in shape."""
+    overlap = paired_iou(found, true)
+    apart = ((found - true)[:, :2] + (found - true)[:, 2:]) / 2
+    distance = apart.square().sum(1) / (_hull_sides(found, true).square().sum(1) + 1e-6)
+    slopes = [torch.atan((box[:, 2] - box[:, 0]) / (box[:, 3] - box[:, 1] + 1e-6)) for box in (found, true)]
+    shape = (2 / torch.pi * (slopes[0] - slopes[1])).square()
+    return 1 - overlap + distance + shape * (shape / (1 - overlap + shape + 1e-6)).detach()
 
 
 def centre_focal_loss(logits: Tensor, is_centre: Tensor, nearness: Tensor) -> Tensor:
@@ -19,3 +34,12 @@ def centre_focal_loss(logits: Tensor, is_centre: Tensor, nearness: Tensor) -> Te
     missed = -((1 - score) ** 2) * logsigmoid(logits)
     false = -((1 - nearness) ** 4) * score**2 * logsigmoid(-logits)
     return torch.where(is_centre, missed, false)
+
+
+def _shared_and_union(found: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
+    shared = (torch.minimum(found[:, 2:], true[:, 2:]) - torch.maximum(found[:, :2], true[:, :2])).clamp(min=0).prod(1)
+    return shared, (found[:, 2:] - found[:, :2]).clamp(min=0).prod(1) + (true[:, 2:] - true[:, :2]).prod(1) - shared
+
+
+def _hull_sides(found: Tensor, true: Tensor) -> Tensor:
+    return torch.maximum(found[:, 2:], true[:, 2:]) - torch.minimum(found[:, :2], true[:, :2])

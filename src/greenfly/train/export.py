@@ -17,6 +17,8 @@ from greenfly.nn.detector import Detector
 
 _INPUT = "pixels"
 _PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
+# Nodes are named by their module. Those outside any module decode boxes, which 8 bits would make coarse.
+_KEPT_IN_FLOATS = [r"/(?!Cast$)[^/]+"]
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
@@ -50,7 +52,9 @@ def quantised_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
             nncf.Dataset([{_INPUT: _with_a_highlight(example)[None]} for example in examples]),
             subset_size=len(examples),
             preset=nncf.QuantizationPreset.MIXED,
-            fast_bias_correction=False,
+            # Correcting layer by layer helps a small network, and would take a large one minutes.
+            fast_bias_correction=not detector.is_small,
+            ignored_scope=nncf.IgnoredScope(patterns=_KEPT_IN_FLOATS, validate=False),
             advanced_parameters=settings,
         )
     _set_pixel_step(graph)
@@ -66,8 +70,9 @@ def _with_a_highlight(example: Pixels) -> Pixels:
 
 def _set_pixel_step(graph: onnx.ModelProto) -> None:
     picture = next(node for node in graph.graph.node if node.op_type == "Cast").output[0]
-    name = next(
-        node for node in graph.graph.node if node.op_type == "QuantizeLinear" and node.input[0] == picture
-    ).input[1]
-    step = next(tensor for tensor in graph.graph.initializer if tensor.name == name)
-    step.CopyFrom(onnx.numpy_helper.from_array(np.array(_PIXEL_STEP, np.float32), name))
+    names = [
+        node.input[1] for node in graph.graph.node if node.op_type == "QuantizeLinear" and node.input[0] == picture
+    ]
+    for step in graph.graph.initializer:
+        if step.name in names:
+            step.CopyFrom(onnx.numpy_helper.from_array(np.array(_PIXEL_STEP, np.float32), step.name))

@@ -13,6 +13,7 @@ from greenfly.counting.stream import stream
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate
 from greenfly.images.read import read_photo
+from greenfly.nn.architectures import architecture_named
 from greenfly.nn.detector import Detector
 from greenfly.train.export import quantised_graph
 from greenfly.train.job import Job
@@ -27,12 +28,12 @@ class Trained(NamedTuple):
 
 def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
     """Every figure comes from the quantised graph, through the same path that counts."""
-    start = job.start
+    start, origin = job.start, architecture_named(job.architecture).starts_from
     card = ModelCard(
         architecture=job.architecture,
-        parameters=sum(weight.numel() for weight in detector.parameters()),
+        parameters=detector.size,
         labels=job.labels,
-        started_from=f"model {start.id}, itself from {start.card.started_from}" if start else "ImageNet weights (timm)",
+        started_from=f"model {start.id}, itself from {start.card.started_from}" if start else origin,
         steps=steps,
         run=job.fingerprint,
         # What the starting model learned from lives on in this one, and so do its terms.

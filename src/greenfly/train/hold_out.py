@@ -7,6 +7,7 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.check import part_of
 from greenfly.data.duplicates import Comparison, compare_photos, linked_groups
+from greenfly.data.expand import made_from, originals
 from greenfly.data.split import split_samples
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
 
@@ -19,7 +20,7 @@ def hold_out(
     dataset: Dataset, known: frozenset[str], group: str | None, seed: int
 ) -> tuple[list[Sample], list[Sample]]:
     """The photos to learn from, and the validation photos. `known` are the digests of photos already learned from."""
-    samples = dataset.samples
+    samples = originals(dataset.samples)
     comparison = compare_photos(samples)
     for error in comparison.unreadable.values():
         raise error  # now, and not when training comes to that photo
@@ -34,7 +35,7 @@ def hold_out(
             learn = learn | {next(sample for sample in held_out if label in sample.boxes.labels) for label in lacking}
             learned, held_out = split(in_first=learn)
         if _labels_of(learned) and _labels_of(held_out):
-            return learned, _one_of_each_scene(samples, held_out, comparison)
+            return learned + made_from(learned, dataset.samples), _one_of_each_scene(samples, held_out, comparison)
     raise GreenflyError(
         f"{dataset.root}: its objects are all in one photo, scene or group, so none can be held out to check the "
         "model. Label insects on other leaves or boards too."

@@ -24,7 +24,7 @@ class Job:
     """If given, this many steps take the place of the minutes."""
     architecture: str = "greenfly"
     start: Model | None = None
-    """Else the backbone starts from ImageNet."""
+    """Else the architecture's own start: ImageNet weights in the backbone, or random ones."""
     scale: float = 1.0
     any_camera: bool = False
     """Whether the model sees through enlargement. One for a single rig keeps the scale that it learned at."""

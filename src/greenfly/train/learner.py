@@ -2,15 +2,21 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from greenfly.core.errors import GreenflyError
 from greenfly.nn.detector import Detector, Targets
 from greenfly.train.recipe import Recipe
+
+_LONGEST_GRADIENT = 5.0
+
+
+class DivergedError(ArithmeticError):
+    """The loss or its gradient is no longer a finite number."""
 
 
 class Lesson(NamedTuple):
@@ -36,7 +42,9 @@ class Learner:
             }
             for kind in itertools.product((True, False), repeat=2)
         ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self.optimiser = _optimiser(groups, recipe)
+        # A small network spends more on converting to 16 bits than they save.
+        self._in_16_bits = not detector.is_small and _has_bfloat16(self.device)
         self._current, self._averaged = (
             [value for value in network.state_dict().values() if value.is_floating_point()]
             for network in (self.detector, self.average)
@@ -44,10 +52,11 @@ class Learner:
 
     def study(self, pixels: Tensor, targets: Targets) -> Lesson:
         """Several threads may study at once."""
-        raw = self.detector.raw(pixels)
-        loss = torch.stack(list(self.detector.head.loss(raw, targets).values())).sum()
+        with torch.autocast(self.device.type, torch.bfloat16, self._in_16_bits):
+            raw = self.detector.raw(pixels)
+        loss = torch.stack(list(self.detector.head.loss([part.float() for part in raw], targets).values())).sum()
         if not loss.isfinite():
-            raise GreenflyError("The loss is no longer a finite number, so training has stopped.")
+            raise DivergedError
         return Lesson(loss.item(), torch.autograd.grad(loss, self._weights))
 
     @torch.no_grad()
@@ -56,8 +65,10 @@ class Learner:
             # The fused optimiser takes each gradient to be laid out in memory like its weight.
             weight.grad = torch.div(sum(parts[1:], parts[0]), len(parts), out=torch.empty_like(weight))
         for group in self.optimiser.param_groups:
-            group["lr"] = group["pace"] * self.recipe.rate_at(progress)
-        torch.nn.utils.clip_grad_norm_(self._weights, 5.0, foreach=True)
+            group["lr"] = group["pace"] * self.recipe.rate_at(progress, self.steps)
+        limit = _LONGEST_GRADIENT if self.recipe.optimiser == "adamw" else math.inf  # The papers do not clip.
+        if not torch.nn.utils.clip_grad_norm_(self._weights, limit, foreach=True).isfinite():
+            raise DivergedError
         self.optimiser.step()
         self.steps += 1
         # The average reaches back over a thirtieth of the steps so far.
@@ -69,3 +80,15 @@ class Learner:
             for name, moment in moments.items():
                 if moment.shape == weight.shape:
                     moments[name] = torch.empty_like(weight).copy_(moment)  # the weight's layout, as above
+
+
+def _optimiser(groups: list[dict[str, Any]], recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimiser == "adamw":
+        return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.99), fused=True)
+    return torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=recipe.optimiser == "nesterov", fused=True)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,6 +1,7 @@
 """A job for a user's own labelled photos, with nothing to tune."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from greenfly.core.card import Credit
 from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import Model
 from greenfly.core.ranges import ALL
-from greenfly.core.sample import Dataset
+from greenfly.core.sample import Dataset, Sample
 from greenfly.data.crops import Source
 from greenfly.train.hold_out import hold_out
 from greenfly.train.job import Job
-from greenfly.train.recipe import Recipe
+from greenfly.train.presets import quick_recipe
 
 VALIDATION = "validation"
 
@@ -24,10 +25,24 @@ _LENGTH_TO_KEEP = 20
 
 
 def job_for(
-    dataset: Dataset, out: Path, minutes: float, *, start: Model | None, group: str | None = None, seed: int = 0
+    dataset: Dataset,
+    out: Path,
+    minutes: float,
+    *,
+    start: Model | None,
+    architecture: str = "greenfly",
+    group: str | None = None,
+    seed: int = 0,
 ) -> Job:
-    _check(dataset)
+    check_trainable(dataset)
     learned, held_out = hold_out(dataset, start.learned_from if start else frozenset(), group, seed)
+    job = job_on(dataset, learned, held_out, out)
+    recipe = quick_recipe(architecture, minutes)
+    return replace(job, minutes=minutes, start=start, architecture=architecture, recipe=recipe, seed=seed)
+
+
+def job_on(dataset: Dataset, learned: Sequence[Sample], held_out: Sequence[Sample], out: Path) -> Job:
+    """All that follows from the photos. The job has no minutes yet."""
     boxes = Boxes.join(sample.boxes for sample in learned)
     labels = tuple(sorted(set(boxes.labels.tolist())))
     unchecked = [label for label in labels if not any(label in sample.boxes.labels for sample in held_out)]
@@ -36,11 +51,8 @@ def job_for(
         labels=labels,
         sources=[Source(learned)],
         validation={VALIDATION: replace(dataset, labels=labels, samples=tuple(held_out))},
-        minutes=minutes,
-        start=start,
+        minutes=0,
         scale=scale_for(boxes),
-        recipe=_recipe_for(minutes),
-        seed=seed,
         credits=(Credit(dataset.root.resolve().name, len(learned), "given to `greenfly train`", "not recorded"),),
         known_failures=(
             "It was checked only on photos like those that it learned from.",
@@ -58,12 +70,7 @@ def scale_for(boxes: Boxes) -> float:
     return float(0.5 ** max(math.floor(math.log2(max(short, 1) / _LENGTH_TO_KEEP)), 0))
 
 
-def _recipe_for(minutes: float) -> Recipe:
-    """A run of under ten minutes has too few steps to get far at the usual rate, and takes up to twice that."""
-    return Recipe(rate=Recipe.rate * float(np.clip(math.sqrt(10 / minutes), 1, 2)))
-
-
-def _check(dataset: Dataset) -> None:
+def check_trainable(dataset: Dataset) -> None:
     if not any(len(sample.boxes) for sample in dataset.samples):
         raise GreenflyError(f"{dataset.root}: its labels mark no objects at all. Label some insects first.")
     if len(dataset.samples) < 2:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 
 from greenfly.core.model_file import damaged_model
@@ -17,6 +18,7 @@ def float_weights(detector: Detector) -> bytes:
 
 def starting_detector(job: Job) -> Detector:
     """The job's starting model under the job's labels, which keep what it knew of any of the same name."""
+    torch.manual_seed(job.seed)
     if job.start is None:
         detector = build_detector(job.architecture, len(job.labels), pretrained=True)
     else:
@@ -27,5 +29,6 @@ def starting_detector(job: Job) -> Detector:
         except (SafetensorError, RuntimeError) as error:
             raise damaged_model(job.start.path, f"its weights do not fit {job.architecture}") from error
         detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
-    detector.head.plan = replace(detector.head.plan, scale=job.scale, skips_empty_levels=job.any_camera)
+    plan = detector.head.plan_for(job.recipe.late_crop)
+    detector.head.plan = replace(plan, scale=job.scale, skips_empty_levels=job.any_camera)
     return detector

@@ -1,0 +1,50 @@
+"""`greenfly data augment`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from greenfly.cli.console import show_note
+from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
+
+_MOST_TIMES = 20
+
+
+def _check_times(times: float) -> float:
+    if not 1 < times <= _MOST_TIMES:
+        raise typer.BadParameter(f"give more than 1, and at most {_MOST_TIMES}.")
+    return times
+
+
+def augment(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the expanded set.")],
+    times: Annotated[
+        float, typer.Option(metavar="N", callback=_check_times, help="How many times as large the training part gets.")
+    ] = 1.5,
+    mosaic: Mosaic = False,
+    gridmask: GridMask = False,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same pictures.")] = 0,
+    body_size: BodySize = None,
+    metadata: Metadata = None,
+    frame: Frame = None,
+    accept_predictions: AcceptPredictions = False,
+) -> None:
+    """Expand the training photos by Mosaic and GridMask, with VOC labels. By default both are used.
+
+    Validation photos are copied as they are, and test photos are left out.
+    """
+    from greenfly.data.augment import Augmentation
+    from greenfly.data.expand import expand_dataset
+
+    dataset = read_data(
+        data,
+        body_size=body_size,
+        metadata=metadata,
+        frame=frame,
+        accept_predictions=accept_predictions,
+        for_training=True,
+    )
+    written = expand_dataset(dataset, out, Augmentation(mosaic or not gridmask, gridmask or not mosaic), times, seed)
+    show_note(f"Wrote {out} ({'; '.join(f'{kind}: {count:,}' for kind, count in written.items())})")

@@ -1,0 +1,81 @@
+"""`greenfly study`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from greenfly.cli.console import show_note
+from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
+from greenfly.cli.train_extra import start_training_process
+
+if TYPE_CHECKING:
+    from greenfly.study.document import Document
+    from greenfly.study.runs import Run
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or that of the same study, to go on with it.")]
+Preset = Annotated[
+    Literal["paper", "small"],
+    typer.Option(case_sensitive=False, help="The paper's own budget, which needs a GPU, or hours on a laptop."),
+]
+Group = Annotated[str | None, typer.Option(metavar="COLUMN", help="Photos with one value here stay in one part.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the split and the first weights.")]
+
+
+def pepper(
+    data: Data,
+    out: Out,
+    preset: Preset = "small",
+    group: Group = None,
+    seed: Seed = 0,
+    body_size: BodySize = None,
+    metadata: Metadata = None,
+    frame: Frame = None,
+    accept_predictions: AcceptPredictions = False,
+) -> None:
+    """Rerun the pepper paper on your photos: an improved YOLOv5, its baselines and its ablation."""
+    start_training_process()
+
+    from greenfly.study.pepper import plan_study
+
+    dataset = read_data(
+        data,
+        body_size=body_size,
+        metadata=metadata,
+        frame=frame,
+        accept_predictions=accept_predictions,
+        for_training=True,
+    )
+    runs = plan_study(dataset, out, preset, group, seed)
+    _carry_out(runs)
+
+    from greenfly.study.pepper_report import pepper_report
+
+    _publish(pepper_report(runs, preset), out)
+
+
+def _carry_out(runs: Sequence["Run"]) -> None:
+    from greenfly.cli.train_run import training_progress
+    from greenfly.study.estimate import expected_seconds, in_words
+    from greenfly.study.runs import carry_out
+
+    missing = [run for run in runs if not run.outcome_path.exists()]
+    if missing:
+        show_note(
+            f"{len(missing)} of {len(runs)} runs are to do, in about {in_words(expected_seconds(missing))} on this "
+            "machine. If it is stopped, the same command goes on."
+        )
+    for number, run in enumerate(missing, 1):
+        show_note(f"Run {number} of {len(missing)}: {run.name}, {run.job.steps:,} steps")
+        with training_progress() as show:
+            carry_out(run, show)
+
+
+def _publish(document: "Document", out: Path) -> None:
+    from greenfly.cli.text_table import show_table
+    from greenfly.study.document import write_document
+
+    page = write_document(document, out)
+    show_table(document.headline)
+    show_note(f"The report is {page}, with Markdown and CSV beside it.")

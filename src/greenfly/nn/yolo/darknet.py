@@ -1,0 +1,77 @@
+"""The paper's baselines: YOLOv3 on Darknet-53, and YOLOv4 on CSPDarknet-53 with SPP and PAN."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from greenfly.nn.blocks import upsample
+from greenfly.nn.detector import Detector
+from greenfly.nn.yolo.blocks import Bottleneck, Conv, CrossStage, EachLevel, PyramidPools, Stages
+from greenfly.nn.yolo.heads import V3Head, V4Head
+
+_DEPTHS = {64: 1, 128: 2, 256: 8, 512: 8, 1024: 4}
+_WIDTHS = (256, 512, 1024)
+_leaky = partial(nn.LeakyReLU, 0.1)
+_conv = partial(Conv, activation=_leaky)
+
+
+def yolov3(labels: int) -> Detector:
+    stages = (
+        nn.Sequential(_conv(width // 2, width, 3, 2), *(Bottleneck(width, width // 2, True, _leaky) for _ in range(n)))
+        for width, n in _DEPTHS.items()
+    )
+    neck = _TopDown(_alternating(1024, 512, 5), halves_laterals=False)
+    return Detector(Stages([_conv(3, 32, 3), *stages]), nn.Sequential(neck, _widening()), V3Head(_WIDTHS, labels))
+
+
+def yolov4(labels: int) -> Detector:
+    backbone = Stages([Conv(3, 32, 3, 1, nn.Mish), *(_cross_stage(width, depth) for width, depth in _DEPTHS.items())])
+    top = nn.Sequential(_alternating(1024, 512, 3), PyramidPools(), _alternating(2048, 512, 3))
+    neck = nn.Sequential(_TopDown(top, halves_laterals=True), _BottomUp(), _widening())
+    return Detector(backbone, neck, V4Head(_WIDTHS, labels))
+
+
+def _cross_stage(width: int, depth: int) -> nn.Module:
+    half = max(width // 2, 64)
+    deep = [*(Bottleneck(half, width // 2, True, nn.Mish) for _ in range(depth)), Conv(half, half, 1, 1, nn.Mish)]
+    return nn.Sequential(Conv(width // 2, width, 3, 2, nn.Mish), CrossStage(width, half, width, deep, nn.Mish))
+
+
+def _alternating(inputs: int, width: int, count: int) -> nn.Module:
+    """`count` convolutions: 1 x 1 to `width`, and 3 x 3 to twice that, in turn."""
+    later = (_conv(width, 2 * width, 3) if index % 2 else _conv(2 * width, width) for index in range(1, count))
+    return nn.Sequential(_conv(inputs, width), *later)
+
+
+def _widening() -> nn.Module:
+    return EachLevel(_conv(width // 2, width, 3) for width in _WIDTHS)
+
+
+class _TopDown(nn.Module):
+    def __init__(self, top: nn.Module, halves_laterals: bool) -> None:
+        super().__init__()
+        self.top = top
+        self.narrow = nn.ModuleList(_conv(2 * width, width) for width in (128, 256))
+        self.lateral = nn.ModuleList(_conv(2 * w, w) if halves_laterals else nn.Identity() for w in (128, 256))
+        self.mix = nn.ModuleList(_alternating((2 if halves_laterals else 3) * w, w, 5) for w in (128, 256))
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        mixed = [self.top(features[2])]
+        for level in (1, 0):
+            joined = torch.cat([upsample(self.narrow[level](mixed[0])), self.lateral[level](features[level])], 1)
+            mixed.insert(0, self.mix[level](joined))
+        return mixed
+
+
+class _BottomUp(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(_conv(width // 2, width, 3, 2) for width in (256, 512))
+        self.mix = nn.ModuleList(_alternating(2 * width, width, 5) for width in (256, 512))
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        mixed = features[:1]
+        for down, mix, level in zip(self.down, self.mix, features[1:], strict=True):
+            mixed.append(mix(torch.cat([down(mixed[-1]), level], 1)))
+        return mixed

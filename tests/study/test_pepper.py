@@ -1,0 +1,114 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from greenfly.core.boxes import Boxes
+from greenfly.core.model_file import read_model
+from greenfly.data.formats.write import write_dataset
+from greenfly.data.read import read_dataset
+from greenfly.evaluate.scores import JudgedPhoto
+from greenfly.study import pepper, runs
+from greenfly.study.accuracy import Accuracy
+from greenfly.study.conditions import aggregation_level, darkened_copies, light_level, with_conditions
+from greenfly.study.document import Document, Figure, Section, write_document
+
+
+@pytest.fixture
+def data(leaves, tmp_path):
+    scenes = ["<b>leaf</b>", "=yellow board"]
+    samples = [replace(leaf, metadata={"scene": scenes[index % 2]}) for index, leaf in enumerate(leaves[:20])]
+    write_dataset(samples, ["aphid"], tmp_path / "set", "coco")
+    return tmp_path / "set"
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def test_a_study_resumes_reports_and_never_mixes(cli, data, tmp_path, monkeypatch):
+    """The bundled model stands in for each trained one. Real training is tested by the cluster study."""
+    trained = []
+
+    def train(job, *_):
+        trained.append(job.architecture)
+        if len(trained) == 3:
+            raise KeyboardInterrupt
+        model = read_model()
+        runs.write_atomically(job.out, model.path.read_bytes())
+
+    monkeypatch.setattr(runs, "train", train)
+    monkeypatch.setattr("greenfly.study.estimate._trial", lambda job: (1e-6, 1))
+    stopped = cli("study", "pepper", data, "--out", "study")
+    assert stopped.status != 0
+    assert "8 of 8 runs are to do, in about" in stopped.stderr
+    resumed = cli("study", "pepper", data, "--out", "study")
+    assert (resumed.status, len(trained), len(set(trained))) == (0, 9, 8)
+    assert "6 of 8 runs" in resumed.stderr
+
+    table = rows_of(tmp_path / "study/table-2.csv")
+    assert [row["Model"] for row in table] == ["yolov5s-aphid", "yolov5s", "yolov4", "yolov3", "greenfly"]
+    assert 0 < float(table[0]["mAP50 low"]) <= float(table[0]["mAP50"]) <= float(table[0]["mAP50 high"])
+    assert (table[0]["Gain low"], table[0]["Gain high"]) == ("0.0", "0.0")
+    assert [row["BiFPN"] for row in rows_of(tmp_path / "study/table-3.csv")] == ["yes", "", "", "yes", ""]
+    scenes = {row["Scene"] for row in rows_of(tmp_path / "study/by-scene.csv")}
+    assert scenes == {"<b>leaf</b>", "'=yellow board", "low light (darkened copies)"}
+    assert "<b>leaf" not in (tmp_path / "study/report.html").read_text() + (tmp_path / "study/report.md").read_text()
+
+    assert "differs in: seed" in cli("study", "pepper", data, "--out", "study", "--seed", 1).stderr
+    assert "differs in: preset" in cli("study", "pepper", data, "--out", "study", "--preset", "paper").stderr
+    next(data.glob("*.jpg")).unlink()
+    assert "differs in: photos and labels" in cli("study", "pepper", data, "--out", "study").stderr
+    assert "holds other files" in cli("study", "pepper", data, "--out", data).stderr
+    assert len(trained) == 9
+
+
+@pytest.mark.parametrize("preset", ["paper", "small"])
+def test_the_runs_are_fair(data, tmp_path, preset):
+    planned = {run.name: run for run in pepper.plan_study(read_dataset(data), tmp_path / "out", preset, None, 0)}
+    assert len({(planned[name].job.steps, planned[name].job.recipe) for name in pepper.ABLATION}) == 1
+    for run in planned.values():
+        parts = run.job.sources[0].samples, run.job.validation["validation"].samples, run.tests["test"]
+        assert list(map(len, parts)) == [16, 2, 2]
+        assert len({sample.photo for part in parts for sample in part}) == 20
+        assert (run.job.start, run.job.recipe.mosaic, run.job.recipe.gridmask) == (None, True, True)
+
+
+def test_accuracy_by_hand():
+    truth = Boxes.of([[0, 0, 9, 9], [20, 0, 29, 9]], "aphid")
+    found = Boxes.of([[0, 0, 9, 9], [50, 0, 59, 9], [20, 0, 29, 9], [70, 0, 79, 9]], "aphid", [0.9, 0.8, 0.7, 0.6])
+    better, worse = (Accuracy.of([JudgedPhoto(truth, finds, finds)]) for finds in (found, found[:2]))
+    # Hit, miss, hit: the area is 5/6, and F1 is best after the third find.
+    assert (better.precision.value, better.recall.value, better.map50.value) == pytest.approx((2 / 3, 1, 5 / 6))
+    assert better.gain_over(worse).value == pytest.approx(1 / 3)
+
+
+def test_levels_are_measured_unless_the_user_gave_them(leaves):
+    def row(*lefts):
+        return Boxes.of([[left, 0, left + 10, 10] for left in lefts], "aphid")
+
+    assert [aggregation_level(row(*lefts)) for lefts in ([], [0, 21, 50], [0, 19, 50, 90], [0, 12, 24])] == [
+        "none",
+        "mild",
+        "moderate",
+        "severe",
+    ]
+    assert [light_level(np.full((9, 9, 3), grey, np.uint8)) for grey in (30, 100, 255)] == ["low", "medium", "high"]
+    assert with_conditions(replace(leaves[0], metadata={"light": "5000 lux"})).metadata["light"] == "5000 lux"
+
+
+def test_real_low_light_photos_need_no_stand_ins(leaves, tmp_path):
+    assert darkened_copies([leaves[0], replace(leaves[1], metadata={"scene": "Low_light"})], tmp_path) == []
+    (copy,) = darkened_copies([replace(leaves[0], metadata={"scene": "yellow leaf"})], tmp_path)
+    assert with_conditions(copy).metadata["light"] == "low"
+
+
+def test_a_table_is_plain_numbers_in_csv_and_readable_in_markdown(tmp_path):
+    rows = [{"Name": "a|b", "Boxes": 1200, "AP": Figure(0.5, ".2f", (0.25, 0.75)), "R": Figure(0.9, ".1f", None, 0.1)}]
+    write_document(Document("T", [], [Section("t", "S", rows=rows)]), tmp_path)
+    assert (tmp_path / "t.csv").read_text("utf-8-sig").splitlines() == [
+        "Name,Boxes,AP,AP low,AP high,R,R deviation",
+        "a|b,1200,0.5,0.25,0.75,0.9,0.1",
+    ]
+    assert "| a\\|b | 1,200 | 0.50 (0.25 to 0.75) | 0.9 ± 0.1 |" in (tmp_path / "report.md").read_text()

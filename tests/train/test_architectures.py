@@ -1,0 +1,88 @@
+"""Every architecture goes through the one loop, export and counting path."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import greenfly
+from greenfly.core.errors import GreenflyError
+from greenfly.core.model_file import read_model
+from greenfly.core.sample import Dataset
+from greenfly.counting.decode import fits_plan
+from greenfly.counting.runtime import Runtime
+from greenfly.counting.tiles import tiles
+from greenfly.nn.architectures import ARCHITECTURES, build_detector
+from greenfly.train.checkpoint import Checkpoint
+from greenfly.train.export import float_graph
+from greenfly.train.fit import fit
+from greenfly.train.own_photos import job_for
+from greenfly.train.presets import PEPPER, steps_for
+from greenfly.train.run import prepare
+
+YOLOS = [name for name in ARCHITECTURES if name.startswith("yolo")]
+
+
+@pytest.mark.parametrize("name", YOLOS)
+def test_the_graph_gives_what_torch_gives_at_another_size(name):
+    torch.manual_seed(0)
+    detector, tile = build_detector(name, 2, pretrained=False), torch.randint(256, (1, 96, 96, 3), dtype=torch.uint8)
+    for layer in detector.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1  # So one pass gives it real statistics.
+    with torch.no_grad():
+        detector.raw(torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8))
+        expected = detector.eval()(tile)
+    outputs = Runtime(float_graph(detector).SerializeToString())(tile[0].numpy())
+    assert fits_plan(outputs, 96, detector.head.plan.strides, 2)
+    for output, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_allclose(output, wanted, atol=0.02 * wanted.abs().max())
+
+
+def test_a_model_with_attention_trains_counts_and_names_its_tile(cli, add_set, leaves):
+    options = ("--arch", "yolov5s-aphid", "--steps", 2, "--mosaic", "--gridmask")
+    assert cli("train", add_set("set"), "--out", "m", *options).status == 0
+    model = read_model("m")
+    assert (model.card.architecture, model.card.started_from) == ("yolov5s-aphid", "random weights")
+    assert {tile.cut(np.zeros((90, 700, 3), np.uint8)).shape for tile in tiles(700, 90, model.plan)} == {(256, 256, 3)}
+    assert list(greenfly.load("m").count(leaves[0].photo).counts) == ["aphid"]
+
+
+def test_the_pepper_recipe_is_the_papers(leaves):
+    assert (PEPPER.optimiser, PEPPER.momentum, PEPPER.weight_decay) == ("nesterov", 0.937, 0.0005)
+    assert [PEPPER.rate_at(epoch / 200, 0) for epoch in (3, 100, 200)] == pytest.approx([0.01, 0.006, 0.002], rel=1e-3)
+    assert steps_for(PEPPER, leaves[:32], 1.0) == 200 * 3  # 32 photos become 48 pictures, in batches of 16.
+
+
+@pytest.fixture
+def sgd_job(leaves, tmp_path):
+    dataset = Dataset(Path("leaves"), ("aphid",), tuple(leaves[:6]))
+    job = job_for(dataset, tmp_path / "model", 1, start=None, architecture="yolov5s")
+    return replace(job, steps=4, recipe=replace(PEPPER, batch=4, crop=64, late_batch=4, late_crop=64))
+
+
+def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(sgd_job):
+    learner, sampler = prepare(sgd_job)
+
+    def ruin(status):
+        if status.steps == 2:
+            learner.detector.head.predictors[0].bias.data.fill_(float("nan"))
+
+    with pytest.raises(GreenflyError, match=r"finite number at step 3.*model\.checkpoint"):
+        fit(sgd_job, learner, sampler, 0, ruin)
+    learner, sampler = prepare(sgd_job)
+    Checkpoint(sgd_job).restore(learner)
+    assert learner.steps == 1
+    fit(sgd_job, learner, sampler, 0, lambda _: None)
+    assert learner.steps == 4
+    assert all(weight.isfinite().all() for weight in learner.average.parameters())
+
+
+def test_a_gradient_that_is_not_finite_never_reaches_the_weights(sgd_job):
+    learner, sampler = prepare(sgd_job)
+    learner.detector.head.predictors[0].bias.register_hook(lambda gradient: gradient / 0)
+    with pytest.raises(GreenflyError, match="finite"):
+        fit(sgd_job, learner, sampler, 0, lambda _: None)
+    assert all(weight.isfinite().all() for weight in learner.detector.parameters())
