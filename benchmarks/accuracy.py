@@ -17,8 +17,8 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.geometry import iou
 from greenfly.core.result import Result
 from greenfly.core.sample import Dataset
+from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
-from greenfly.counting.stream import stream
 from greenfly.data.paste import cut_out, scatter
 from greenfly.data.read import read_dataset
 from greenfly.evaluate.evaluation import SCORE_FLOOR, evaluate

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 import greenfly
+from greenfly.core.stream import stream
 from greenfly.counting.quality import measure
-from greenfly.counting.stream import stream
 from greenfly.evaluate.evaluation import SCORE_FLOOR
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg

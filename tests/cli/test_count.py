@@ -17,9 +17,9 @@ def test_the_table_has_a_row_a_photo_and_their_total(cli, add_photos):
     run = cli("count", "plot")
     header, first, second, _, total = (line.split() for line in run.stdout.splitlines())
     assert (run.status, run.stderr) == (0, "")
-    assert header == ["photo", "aphid", "range", "insect", "range"]
+    assert header == ["photo", "aphid", "range", "insect", "range", "level"]
     assert [Path(first[0]), Path(second[0])] == [Path("plot/b.jpg"), Path("plot/deeper/a.JPG")]
-    assert total == ["total,", "2", "photos", *(str(2 * int(number)) for number in first[1::2])]
+    assert total == ["total,", "2", "photos", *(str(2 * int(number)) for number in first[1:-1:2])]
 
 
 def test_json_is_the_record_that_python_gives(cli, add_photos):

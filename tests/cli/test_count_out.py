@@ -23,6 +23,7 @@ def test_the_tables_hold_the_record(cli, add_photos, read_csv):
     row = plain | {"model": record["model"], "quality": "ok"} | record["counts"]
     for key, (low, high) in record["range"].items():
         row |= {f"{key}_low": low, f"{key}_high": high}
+    row |= {"level": record["level"], "clusters": len(record["clusters"]), "cover": record["cover"]}
     assert read_csv("out/counts.csv") == [{column: str(value) for column, value in row.items()}]
     assert record["detections"]
     assert record["detections"] == [

@@ -22,9 +22,19 @@ def edited_copy(path, edit=lambda description: None, **members):
     return path
 
 
-def test_a_model_is_written_back_byte_for_byte(tmp_path):
+def test_a_model_is_written_back_whole_and_then_byte_for_byte(tmp_path):
     write_model(read_model(), tmp_path / "copy")
-    assert (tmp_path / "copy").read_bytes() == BUNDLED_MODEL.read_bytes()
+    write_model(read_model(tmp_path / "copy"), tmp_path / "again")
+    assert replace(read_model(tmp_path / "copy"), path=None) == replace(read_model(), path=None)
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "copy").read_bytes()
+
+
+def test_format_1_opens(tmp_path):
+    def as_first_released(description):
+        description["format"] = 1
+        description["plan"] = {k: v for k, v in description["plan"].items() if k not in ("exact_tile", "joins_seams")}
+
+    assert read_model(edited_copy(tmp_path / "model", as_first_released)).plan == read_model().plan
 
 
 def test_the_id_is_the_hash_of_the_file(tmp_path):

@@ -7,10 +7,11 @@ import pytest
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
-from greenfly.data.crops import CropSampler, Source
+from greenfly.data.crops import CropSampler, PlainSampler, Source
 from greenfly.data.paste import cut_out, paste
 from greenfly.data.pool import PhotoPool, pyramid_bytes
 from greenfly.data.warp import cut_crop, random_view
+from greenfly.images.read import read_photo
 
 
 def oval_photo(folder, name="oval.png", centre=(300, 200), reach=(40, 24)):
@@ -69,3 +70,15 @@ def test_clean_photos_are_learned_from_and_false_alarms_revisited(tmp_path):
     assert share_with_the_speck() < 0.2
     sampler.remember_false_alarms(source, clean, Boxes.join([marked.boxes] * 300))
     assert share_with_the_speck() > 0.45
+
+
+def test_plain_crops_are_the_photo_or_its_mirror_image(leaves):
+    leaf, pixels = leaves[0], read_photo(leaves[0].photo).pixels
+    mirrored = np.array([256, 0, 256, 0]) + leaf.boxes.corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+    kinds = set()
+    for crop in PlainSampler([Source([leaf])], read_model().plan, 1e9, seed=0).batch(12, 256):
+        is_mirrored = np.array_equal(crop.pixels[:192], pixels[:, ::-1])
+        assert is_mirrored or np.array_equal(crop.pixels[:192], pixels)
+        np.testing.assert_allclose(crop.boxes.corners, mirrored if is_mirrored else leaf.boxes.corners)
+        kinds.add(is_mirrored)
+    assert len(kinds) == 2

@@ -15,7 +15,7 @@ from greenfly.data.split import split_folds, split_samples
 @pytest.fixture(autouse=True)
 def duplicates(monkeypatch):
     pairs = []
-    monkeypatch.setattr("greenfly.data.split.compare_photos", lambda _: Comparison(pairs, {}))
+    monkeypatch.setattr("greenfly.data.split.compare_scenes", lambda _: Comparison(pairs, {}))
     return pairs
 
 

@@ -15,17 +15,19 @@ from greenfly.counting.decode import fits_plan
 from greenfly.counting.runtime import Runtime
 from greenfly.counting.tiles import tiles
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
+from greenfly.nn.dense.detectors import HEADS
 from greenfly.train.checkpoint import Checkpoint
 from greenfly.train.export import float_graph
 from greenfly.train.fit import fit
 from greenfly.train.own_photos import job_for
-from greenfly.train.presets import PEPPER, steps_for
+from greenfly.train.presets import CLUSTERS, PEPPER, steps_for
 from greenfly.train.run import prepare
 
-YOLOS = [name for name in ARCHITECTURES if name.startswith("yolo")]
+# The cluster paper's four differ from their full size in the backbone and the width alone.
+NAMES = [name + "-resnet18-64" * (name in HEADS) for name in ARCHITECTURES if name != "greenfly"]
 
 
-@pytest.mark.parametrize("name", YOLOS)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_graph_gives_what_torch_gives_at_another_size(name):
     torch.manual_seed(0)
     detector, tile = build_detector(name, 2, pretrained=False), torch.randint(256, (1, 96, 96, 3), dtype=torch.uint8)
@@ -33,6 +35,9 @@ def test_the_graph_gives_what_torch_gives_at_another_size(name):
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1  # So one pass gives it real statistics.
     with torch.no_grad():
+        if name.split("-")[0] in HEADS:  # They start with every cell alike.
+            for weight in detector.head.parameters():
+                weight.mul_(3 if weight.ndim == 4 else 1)
         detector.raw(torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8))
         expected = detector.eval()(tile)
     outputs = Runtime(float_graph(detector).SerializeToString())(tile[0].numpy())
@@ -54,6 +59,12 @@ def test_the_pepper_recipe_is_the_papers(leaves):
     assert (PEPPER.optimiser, PEPPER.momentum, PEPPER.weight_decay) == ("nesterov", 0.937, 0.0005)
     assert [PEPPER.rate_at(epoch / 200, 0) for epoch in (3, 100, 200)] == pytest.approx([0.01, 0.006, 0.002], rel=1e-3)
     assert steps_for(PEPPER, leaves[:32], 1.0) == 200 * 3  # 32 photos become 48 pictures, in batches of 16.
+
+
+def test_the_cluster_recipe_is_the_papers():
+    assert (CLUSTERS.optimiser, CLUSTERS.momentum, CLUSTERS.weight_decay, CLUSTERS.batch) == ("sgd", 0.9, 0.0005, 16)
+    rates = [CLUSTERS.rate_at(step / 12_000, step) for step in (249, 499, 8_999, 9_000, 11_999)]
+    assert rates == pytest.approx([0.0005, 0.001, 0.001, 0.0001, 0.0001])
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
+from greenfly.cli.count_options import Levels, ModelFile, parse_levels
 from greenfly.core.errors import GreenflyError
 
 _SAMPLE = Path(greenfly.__file__).parent / "assets" / "sample.jpg"
@@ -24,14 +25,12 @@ def count(
         list[Path] | None,
         typer.Argument(metavar="PATH", readable=False, help="Photos, or folders to search with their subfolders."),
     ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A model to use in place of the bundled one.")
-    ] = None,
+    model: ModelFile = None,
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Write counts.csv, detections.csv and overlays here. Older results move to DIR/earlier-runs.",
+            help="Write tables, overlays and heat maps here. Older results move to DIR/earlier-runs.",
         ),
     ] = None,
     no_overlays: Annotated[bool, typer.Option("--no-overlays", help="With --out, write the tables alone.")] = False,
@@ -51,6 +50,7 @@ def count(
             help="List detections down to this score, 0 to 1. The counts do not change.",
         ),
     ] = None,
+    levels: Levels = None,
     sample: Annotated[
         bool, typer.Option("--sample", help="Count a rendered picture that comes with greenfly.")
     ] = False,
@@ -69,13 +69,14 @@ def count(
     share_freed_memory()
 
     from greenfly.cli.count_table import CountTable
+    from greenfly.core.clusters import infesting_label
     from greenfly.counting.output import count_into
     from greenfly.images.find import find_photos
 
     photos = list(find_photos(paths or [_SAMPLE]))
     if not photos:
         raise GreenflyError(f"{', '.join(map(str, paths or ()))}: no photos found. Is this the right folder?")
-    counter = greenfly.load(model)
+    counter = greenfly.load(model, levels=parse_levels(levels))
     if sample:
         show_note("The sample is a picture that greenfly rendered, not a photo.")
     if out is None:
@@ -83,7 +84,8 @@ def count(
     else:
         results = count_into(out, counter, photos, min_score, overlays=not no_overlays, label_format=labels)
 
-    table = CountTable([str(photo) for photo in photos], counter.labels, counter.model.range_widths is not None)
+    has_ranges, has_levels = counter.model.range_widths is not None, infesting_label(counter.labels) is not None
+    table = CountTable([str(photo) for photo in photos], counter.labels, has_ranges, has_levels)
     failures = 0
     with progress_bar("Counting", len(photos)) as advance:
         for result in results:

@@ -15,9 +15,9 @@ _RANGE_WIDTH = 9
 class CountTable:
     """Prints each row as it comes, so the photos' names are needed in advance to fix the widths."""
 
-    def __init__(self, names: Sequence[str], labels: Sequence[str], ranges: bool) -> None:
+    def __init__(self, names: Sequence[str], labels: Sequence[str], ranges: bool, levels: bool) -> None:
         self._totals = dict.fromkeys(labels, 0)
-        self._ranges = ranges
+        self._ranges, self._levels = ranges, levels
         self._photos = self._unusable = 0
         longest = max(cell_len(plain_text(name)) for name in (*names, _total_title(len(names))))
         self._name_width = min(longest, _WIDEST_NAME)
@@ -25,7 +25,7 @@ class CountTable:
 
     def show_row(self, result: Result) -> None:
         if not self._photos + self._unusable:
-            self._show("photo", [(label, "range") for label in self._totals])
+            self._show("photo", [(label, "range") for label in self._totals], "level" * self._levels)
         if result.quality != "ok":
             self._unusable += 1
             self._show(str(result.photo), [("-", "")] * len(self._totals), result.quality)
@@ -36,7 +36,7 @@ class CountTable:
             self._totals[label] += result.counts[label]
             ends = (result.range or {}).get(label) or ()
             cells.append((str(result.counts[label]), "-".join(map(str, ends))))
-        self._show(str(result.photo), cells)
+        self._show(str(result.photo), cells, result.level or "")
 
     def show_total(self) -> None:
         if self._photos:  # with nothing counted, a total of 0 would read as "no aphids"

@@ -19,6 +19,12 @@ def _check_body_size(size: float | None) -> float | None:
     return size
 
 
+def _check_link(link: float | None) -> float | None:
+    if link is not None and not 0 < link <= 100:
+        raise typer.BadParameter("give more than 0 body lengths, and at most 100.")
+    return link
+
+
 Data = Annotated[
     Path,
     typer.Argument(
@@ -49,6 +55,15 @@ Frame = Annotated[
 AcceptPredictions = Annotated[
     bool,
     typer.Option("--accept-predictions", help="Take labels from `count --labels` as true even if they are unchanged."),
+]
+Link = Annotated[
+    float | None,
+    typer.Option(
+        "--link",
+        metavar="LENGTHS",
+        callback=_check_link,
+        help="Derive clusters from the boxes of single aphids that lie within this many body lengths.",
+    ),
 ]
 Mosaic = Annotated[bool, typer.Option("--mosaic", help="Add pictures that join parts of four.")]
 GridMask = Annotated[bool, typer.Option("--gridmask", help="Add pictures with a grid of black squares.")]

@@ -13,8 +13,9 @@ from greenfly.cli.convert import convert
 from greenfly.cli.count import count
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.info import info
+from greenfly.cli.patches import patches
 from greenfly.cli.split import split
-from greenfly.cli.study import pepper
+from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train
 from greenfly.core.errors import GreenflyError
 
@@ -30,9 +31,11 @@ data.command()(check)
 data.command()(convert)
 data.command()(split)
 data.command()(augment)
+data.command()(patches)
 study = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Rerun a paper on your labelled photos.")
 app.add_typer(study, name="study")
 study.command()(pepper)
+study.command()(clusters)
 
 
 def _show_version(wanted: bool) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.console import show_note
-from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
+from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
 from greenfly.cli.train_extra import start_training_process
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def pepper(
     start_training_process()
 
     from greenfly.study.pepper import plan_study
+    from greenfly.study.pepper_report import pepper_report
 
     dataset = read_data(
         data,
@@ -49,10 +50,38 @@ def pepper(
     )
     runs = plan_study(dataset, out, preset, group, seed)
     _carry_out(runs)
-
-    from greenfly.study.pepper_report import pepper_report
-
     _publish(pepper_report(runs, preset), out)
+
+
+def clusters(
+    data: Data,
+    out: Out,
+    preset: Preset = "small",
+    link: Link = None,
+    group: Group = None,
+    seed: Seed = 0,
+    body_size: BodySize = None,
+    metadata: Metadata = None,
+    frame: Frame = None,
+    accept_predictions: AcceptPredictions = False,
+) -> None:
+    """Rerun the cluster paper on your photos: four detectors and ours, cross-validated on three kinds of labels."""
+    start_training_process()
+
+    from greenfly.study.cluster_report import cluster_report
+    from greenfly.study.clusters import plan_study
+
+    dataset = read_data(
+        data,
+        body_size=body_size,
+        metadata=metadata,
+        frame=frame,
+        accept_predictions=accept_predictions,
+        for_training=True,
+    )
+    study = plan_study(dataset, out, preset, link, group, seed)
+    _carry_out(list(study.runs.values()))
+    _publish(cluster_report(study, preset), out)
 
 
 def _carry_out(runs: Sequence["Run"]) -> None:

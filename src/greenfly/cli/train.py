@@ -40,7 +40,7 @@ def train(
         str, typer.Option(metavar="NAME", help="The architecture: ours, or one of the papers'.")
     ] = "greenfly",
     recipe: Annotated[
-        Literal["pepper"] | None,
+        Literal["pepper", "clusters"] | None,
         typer.Option(help="A paper's settings. It runs for the paper's epochs, unless given minutes or steps."),
     ] = None,
     mosaic: Mosaic = False,

@@ -1,5 +1,7 @@
 """Areas and overlaps of corner arrays, (..., 4)."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from greenfly.core.boxes import Floats, Indices
@@ -46,6 +48,38 @@ def overlaps(first: Floats, second: Floats) -> tuple[Indices, Indices, Floats]:
     """The `overlapping_pairs`, and the IoU of each."""
     rows, columns = overlapping_pairs(first, second)
     return rows, columns, iou(first.take(rows, axis=0), second.take(columns, axis=0))
+
+
+def close_pairs(corners: Floats, gap: float) -> tuple[Indices, Indices]:
+    """Every i < j whose boxes lie `gap` or less apart, as the crow flies."""
+    grown = corners + np.array([-1, -1, 1, 1]) * (gap / 2 + 1e-6)
+    rows, columns = overlapping_pairs(grown, grown)
+    rows, columns = rows[rows < columns], columns[rows < columns]
+    one, other = corners.take(rows, axis=0), corners.take(columns, axis=0)
+    apart = np.maximum(np.maximum(one[:, :2] - other[:, 2:], other[:, :2] - one[:, 2:]), 0)
+    close = apart[:, 0] ** 2 + apart[:, 1] ** 2 <= gap**2
+    return rows[close], columns[close]
+
+
+def group_hulls(corners: Floats, groups: Indices) -> Floats:
+    """The box around each group. Groups are numbered from 0, with none left out."""
+    ordered = corners[np.argsort(groups, kind="stable")]
+    sizes = np.bincount(groups)
+    starts = np.cumsum(sizes) - sizes
+    return np.hstack([np.minimum.reduceat(ordered[:, :2], starts), np.maximum.reduceat(ordered[:, 2:], starts)])
+
+
+def union_area(corners: Floats) -> float:
+    """The area under one box or more."""
+    rows, columns = overlapping_pairs(corners, corners)
+    touching = np.isin(np.arange(len(corners)), rows[rows != columns])
+    total = float(area(corners[~touching]).sum())
+    left, top, right, bottom = corners[touching][np.argsort(corners[touching, 1])].T
+    for start, stop in pairwise(np.unique([left, right]).tolist()):
+        inside = (left <= start) & (right >= stop)
+        reached = np.maximum.accumulate(bottom[inside])
+        total += (stop - start) * float((reached - np.maximum(top[inside], np.append(-np.inf, reached[:-1]))).sum())
+    return total
 
 
 def _size_rank(corners: Floats) -> Floats:

@@ -23,7 +23,7 @@ class RunPlan:
     max_length: float
     """Levels before the last leave longer finds to the level after."""
     merge: str
-    """How finds become one per insect. `nms`: suppression by overlap. `vote`: that, and boxes are averaged."""
+    """How finds become one per insect. `nms`: suppression by overlap. `vote` and `score vote` average boxes too."""
     max_overlap: float
     """Of two finds with a greater IoU, the weaker goes."""
     agreement: float = 0.0
@@ -32,9 +32,11 @@ class RunPlan:
     """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
     exact_tile: bool = False
     """Whether every tile must measure `tile`, as for attention, whose answer depends on all that it sees."""
+    joins_seams: bool = False
+    """Whether the network reports just the part of an object that a tile shows, and those parts are joined."""
 
     def __post_init__(self) -> None:
-        if self.merge not in ("nms", "vote"):
+        if self.merge not in ("nms", "vote", "score vote"):
             raise ValueError(f"unknown rule for merging finds, {self.merge!r}")
         if not (
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0

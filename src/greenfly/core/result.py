@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.clusters import Clusters, Level
 from greenfly.core.ranges import Ranges
 
 Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small"]
@@ -35,6 +36,12 @@ class Result:
     counted: Boxes
     detections: Boxes
     """The finds that are listed: those counted, unless a minimum score was given."""
+    clusters: Clusters | None = None
+    """None, like `cover` and `level`, from a model that has neither the label aphid nor cluster."""
+    cover: float | None = None
+    """The share of the photo under the clusters' boxes."""
+    level: Level | None = None
+    """Also None unless the quality is "ok"."""
 
     def to_record(self) -> dict[str, Any]:
         """The JSON record that `greenfly count --json` prints."""
@@ -48,9 +55,12 @@ class Result:
             "position": self.position and {"lat": self.position.lat, "lon": self.position.lon},
             "model": self.model,
             "quality": self.quality,
+            "level": self.level,
             "counts": self.counts,
             "range": self.range and {key: ends and list(ends) for key, ends in self.range.items()},
             "detections": [
                 {"box": box, "label": label, "score": score} for box, label, score in zip(*columns, strict=True)
             ],
+            "clusters": None if self.clusters is None else self.clusters.to_records(),
+            "cover": self.cover,
         }

@@ -2,11 +2,20 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from greenfly.core.boxes import Boxes
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A photo's mask file: the label of each pixel value, and the EXIF orientation that turns it upright."""
+
+    file: Path
+    labels: Mapping[int, str]
+    orientation: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,13 @@ class Sample:
     metadata: Mapping[str, str] = field(default_factory=dict)
     unsought: frozenset[str] = frozenset()
     """The data set's labels that nobody looked for in this photo, so that having no box of them says nothing."""
+    mask: Mask | None = None
+
+    def relabelled(self, boxes: Boxes) -> "Sample":
+        """The same photo with other boxes. Its file is read for its digest once for all such copies."""
+        copy = replace(self, boxes=boxes)
+        vars(copy)["digest"] = self.digest
+        return copy
 
     @cached_property
     def digest(self) -> str:

@@ -2,20 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
+from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, infesting_label
 from greenfly.core.errors import GreenflyError
+from greenfly.core.geometry import union_area
 from greenfly.core.model_file import Model, damaged_model
 from greenfly.core.ranges import count_ranges
 from greenfly.core.result import Result
+from greenfly.core.stream import stream
 from greenfly.counting.decode import fits_plan
 from greenfly.counting.find import find_insects
 from greenfly.counting.quality import judge_quality
 from greenfly.counting.runtime import Runtime
-from greenfly.counting.stream import stream
 from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import Photo, PhotoSource, read_photo
@@ -27,8 +30,8 @@ LOWEST_SCORE = 0.01
 class Counter:
     """A model, ready to count. One counter serves any number of threads."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, levels: LevelLimits | None = None) -> None:
+        self.model, self.levels = model, levels or LevelLimits()
         self.labels = model.card.labels
         self.model_id = model.id
         side = 4 * model.plan.align
@@ -51,7 +54,7 @@ class Counter:
         found = self._find(pyramid, floor)
         counted = above_thresholds(found, self.model.thresholds)
         counts = counted.counts(self.labels)
-        return Result(
+        result = Result(
             photo=photo.name,
             width=photo.pixels.shape[1],
             height=photo.pixels.shape[0],
@@ -64,6 +67,7 @@ class Counter:
             counted=counted,
             detections=counted if min_score is None else found[found.scores >= min_score],
         )
+        return self._with_infestation(result)
 
     def count_all(
         self, paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], min_score: float | None = None
@@ -82,6 +86,15 @@ class Counter:
     def find(self, pixels: Pixels, floor: float) -> Boxes:
         """Every find that scores `floor` or more, best first."""
         return self._find(Pyramid(pixels), floor)
+
+    def _with_infestation(self, result: Result) -> Result:
+        if (label := infesting_label(self.labels)) is None:
+            return result
+        found = result.counted[result.counted.labels == label]
+        clusters = Clusters(found.corners, None) if label == CLUSTER else clusters_of(found)
+        cover = round(union_area(clusters.corners) / (result.width * result.height), 7)
+        level = self.levels.level(cover, len(found) > 0) if result.quality == "ok" else None
+        return replace(result, clusters=clusters, cover=cover, level=level)
 
     def _find(self, photo: Pyramid, floor: float) -> Boxes:
         return find_insects(photo, self._runtime, self.model.plan, self.labels, floor, self._runtime.executor.map)

@@ -5,6 +5,7 @@
   corners relative to the cell's middle, in pixels, and then a value for each label, of which the highest wins.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ _PEAKS_ONLY_BELOW = 0.1
 
 def fits_plan(outputs: Sequence[Floats], side: int, strides: Sequence[int], labels: int) -> bool:
     """Whether a graph's outputs for a square tile are as described above."""
-    cells = [(side // stride) ** 2 for stride in strides]
+    cells = [math.ceil(side / stride) ** 2 for stride in strides]
     return [output.size for output in outputs] == [size for count in cells for size in (count, count * (4 + labels))]
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
@@ -9,7 +10,8 @@ from greenfly.core.plan import RunPlan
 from greenfly.counting.agreement import floor_before, takes_part, with_agreement
 from greenfly.counting.decode import decode_grid
 from greenfly.counting.detail import lacks_detail
-from greenfly.counting.merge import WEAKEST_VOTER, suppress, with_votes
+from greenfly.counting.merge import WEAKEST_VOTERS, merged
+from greenfly.counting.seams import WEAKEST_PIECE, join_at_seams
 from greenfly.counting.tiles import Tile, tiles
 from greenfly.images.pyramid import Pyramid
 
@@ -31,7 +33,7 @@ def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
-    useful = min(floor, WEAKEST_VOTER) if plan.merge == "vote" else floor
+    useful = min(floor, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE if plan.joins_seams else 1)
     lowest = floor_before(useful, plan.agreement) if plan.agreement else useful
     scales = _scales(photo, plan)
 
@@ -39,16 +41,21 @@ def find_insects(
         outputs = network(job.tile.cut(job.level))
         grids = zip(outputs[::2], outputs[1::2], plan.strides, strict=True)
         found = Boxes.join(decode_grid(*grid, job.tile, labels, lowest) for grid in grids)
+        if plan.joins_seams:
+            return merged(found.clipped(*job.level.shape[1::-1]), plan, useful)
         found = found.with_corners(found.corners / job.scale)
         return found[(found.scores >= useful) | takes_part(found, scales[0])]
 
     # Every level's tiles are handed out before any is waited for.
     searches = [spread(search, _jobs(photo.at(scale), scale, plan)) for scale in scales]
-    found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
+    if plan.joins_seams:
+        found = join_at_seams([job.tile for job in _jobs(photo.at(scales[0]), scales[0], plan)], list(searches[0]))
+        found = found.with_corners(found.corners / scales[0])
+    else:
+        found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
     found = found[found.scores >= useful].clipped(photo.width, photo.height)
     found = found[found.sizes.min(axis=1) * scales[0] > 1]
-    kept = suppress(found[found.scores >= floor], plan.max_overlap)
-    return with_votes(kept, found) if plan.merge == "vote" else kept
+    return merged(found, replace(plan, merge="nms") if plan.joins_seams else plan, floor)
 
 
 def _scales(photo: Pyramid, plan: RunPlan) -> list[float]:

@@ -4,15 +4,25 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Indices
 from greenfly.core.geometry import area, intersection, iou, overlapping_pairs, overlaps
+from greenfly.core.plan import RunPlan
 
-WEAKEST_VOTER = 0.35
+WEAKEST_VOTERS = {"nms": 1.0, "vote": 0.35, "score vote": 0.05}
+"""For each rule, the score from which a find has a say in the boxes of others."""
 
 _INSIDE = 0.8
 _SAME_BOX = 0.6
+_VOTE_SPREAD = 0.025
 
 
-def suppress(found: Boxes, max_overlap: float) -> Boxes:
-    """Best first, drop each find that overlaps a better one which was kept, or lies inside it, or around it.
+def merged(found: Boxes, plan: RunPlan, floor: float) -> Boxes:
+    """One find for each insect that scores `floor` or more, best first."""
+    # A pyramid sees an insect whole on one level and in parts on another.
+    kept = suppress(found[found.scores >= floor], plan.max_overlap, nested=plan.levels > 1)
+    return kept if plan.merge == "nms" else with_votes(kept, found, plan.merge)
+
+
+def suppress(found: Boxes, max_overlap: float, nested: bool = True) -> Boxes:
+    """Best first, drop each find that overlaps a better one which was kept; with `nested`, or lies in or around it.
 
     Overlap ignores labels, since one insect has one label. Nesting does not, since an aphid can lie within a fly's box.
     A weaker find never changes the fate of a stronger one, so listing more of them leaves the count as it is.
@@ -21,21 +31,28 @@ def suppress(found: Boxes, max_overlap: float) -> Boxes:
     better, worse = overlapping_pairs(found.corners, found.corners)
     better, worse = better[better < worse], worse[better < worse]
     first, second = found.corners.take(better, axis=0), found.corners.take(worse, axis=0)
-    nested = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
-    same = (nested & (found.labels[better] == found.labels[worse])) | (iou(first, second) > max_overlap)
+    same = iou(first, second) > max_overlap
+    if nested:
+        inside = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
+        same |= inside & (found.labels[better] == found.labels[worse])
     return found[_survivors(len(found), better[same], worse[same])]
 
 
-def with_votes(kept: Boxes, found: Boxes) -> Boxes:
-    """Each kept box as the mean, weighted by score, of the finds that nearly match it. One cell's box is noisy."""
-    voters = found[found.scores >= WEAKEST_VOTER]
+def with_votes(kept: Boxes, found: Boxes, rule: str = "vote") -> Boxes:
+    """Each kept box as the mean, weighted by score, of the finds that nearly match it. One cell's box is noisy.
+
+    In PAA's `score vote`, a find's weight fades with its overlap, where in ours it ends at a limit.
+    """
+    voters = found[found.scores >= WEAKEST_VOTERS[rule]]
     owner, voter, overlap = overlaps(kept.corners, voters.corners)
-    same = overlap > _SAME_BOX
-    owner, voters = owner[same], voters[voter[same]]
+    say = overlap > _SAME_BOX if rule == "vote" else np.exp(-((1 - overlap) ** 2) / _VOTE_SPREAD)
+    heard = np.flatnonzero(say)
+    owner, voters = owner[heard], voters[voter[heard]]
+    weights = voters.scores * say[heard]
     shifts = np.zeros_like(kept.corners)
-    np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * voters.scores[:, None])
-    weights = np.bincount(owner, voters.scores, len(kept)).clip(min=WEAKEST_VOTER)
-    return kept.with_corners(kept.corners + shifts / weights[:, None])
+    np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * weights[:, None])
+    totals = np.bincount(owner, weights, len(kept)).clip(min=WEAKEST_VOTERS[rule])
+    return kept.with_corners(kept.corners + shifts / totals[:, None])
 
 
 def _survivors(count: int, better: Indices, worse: Indices) -> Indices:

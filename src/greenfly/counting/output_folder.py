@@ -18,6 +18,7 @@ from greenfly.images.find import OUTPUT_MARKER
 COUNTS = "counts.csv"
 DETECTIONS = "detections.csv"
 OVERLAYS = "overlays"
+HEAT_MAPS = "heat-maps"
 LABELS = "predicted-labels"
 EARLIER_RUNS = "earlier-runs"
 # Shows that the names above are greenfly's in this folder, and is locked while a run writes there.
@@ -40,7 +41,9 @@ def fresh_run(folder: Path) -> Iterator[None]:
 
 
 def _run_files(folder: Path) -> list[Path]:
-    return [folder / name for name in (COUNTS, DETECTIONS, OVERLAYS, LABELS) if os.path.lexists(folder / name)]
+    return [
+        folder / name for name in (COUNTS, DETECTIONS, OVERLAYS, HEAT_MAPS, LABELS) if os.path.lexists(folder / name)
+    ]
 
 
 def _refuse_foreign_files(folder: Path) -> None:

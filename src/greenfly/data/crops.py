@@ -15,7 +15,7 @@ from greenfly.core.sample import Sample
 from greenfly.data.augment import EXPANSION, Augmentation, Picture
 from greenfly.data.camera_effects import vary_camera
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
-from greenfly.data.warp import cut_crop, random_view
+from greenfly.data.warp import View, cut_crop, random_view
 
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
@@ -91,7 +91,11 @@ class CropSampler:
 
     def batch(self, count: int, size: int) -> list[Crop]:
         chosen = self._rng.choice(len(self._sources), count, p=self._shares)
-        return [self._crop_or_added(self._sources[index], size) for index in chosen]
+        crops = [self._crop_or_added(self._sources[index], size) for index in chosen]
+        # A network whose pieces are joined learns to report just what it sees.
+        return (
+            [crop._replace(boxes=crop.boxes.clipped(size, size)) for crop in crops] if self._plan.joins_seams else crops
+        )
 
     def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
         return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
@@ -167,3 +171,18 @@ class CropSampler:
 
     def _between(self, low: float, high: float) -> float:
         return math.exp(self._rng.uniform(math.log(low), math.log(high)))
+
+
+class PlainSampler(CropSampler):
+    """Windows of the photos as they are, half of them mirrored."""
+
+    def _crop(self, source: Source, size: int) -> Crop:
+        rng, zoom = self._rng, self._plan.scale
+        photo = self._pools[source].draw(rng, by_boxes=False)
+        sides = np.array([photo.sample.width, photo.sample.height]) * zoom
+        start = np.floor(rng.random(2) * (np.maximum(sides - size, 0) + 1))
+        if rng.random() < 0.5:
+            view = View(np.diag([zoom, zoom]), -start)
+        else:
+            view = View(np.diag([-zoom, zoom]), np.array([sides[0], 0]) - start)
+        return Crop(*cut_crop(photo, view, size), photo.sample.unsought, zoom)

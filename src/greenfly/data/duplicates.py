@@ -18,9 +18,13 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Floats
 from greenfly.core.errors import GreenflyError
 from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.groups import group_numbers
 from greenfly.core.sample import Sample
 from greenfly.data.alignment import THUMBNAIL_SIDE, WORKING_SIDE, Fingerprint, propose_alignments
 from greenfly.images.reduced import read_reduced
+
+CUT_FROM = "cut_from"
+"""The metadata column that names a patch's photo."""
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]+", re.IGNORECASE)
 _MAX_GREY_DIFFERENCE = 10
@@ -67,21 +71,25 @@ def compare_photos(samples: Sequence[Sample]) -> Comparison:
     return Comparison([Duplicate(*pair, reason) for pair, reason in sorted(reasons.items())], unreadable)
 
 
+def compare_scenes(samples: Sequence[Sample]) -> Comparison:
+    """Like `compare_photos`, and the patches of one photo are one scene. Their photos were compared before cutting."""
+    origins = [sample.metadata.get(CUT_FROM, "") for sample in samples]
+    siblings = [Duplicate(*pair, "cut from one photo") for pair in links_by_name(origins)]
+    comparison = Comparison([], {}) if all(origins) else compare_photos(samples)
+    return Comparison(comparison.duplicates + siblings, comparison.unreadable)
+
+
+def fullest_of_each_scene(samples: Sequence[Sample], comparison: Comparison) -> list[Sample]:
+    scenes = linked_groups(len(samples), ((pair.first, pair.second) for pair in comparison.duplicates))
+    return [samples[index] for index in sorted(max(scene, key=lambda at: len(samples[at].boxes)) for scene in scenes)]
+
+
 def linked_groups(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
     """The numbers below `count`, in groups that no link leaves."""
-    leader = list(range(count))
-
-    def lead(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
-
-    for first, second in links:
-        leader[lead(second)] = lead(first)
+    first, second = np.array(list(links), np.intp).reshape(-1, 2).T
     groups: dict[int, list[int]] = {}
-    for index in range(count):
-        groups.setdefault(lead(index), []).append(index)
+    for index, number in enumerate(group_numbers(count, first, second).tolist()):
+        groups.setdefault(number, []).append(index)
     return list(groups.values())
 
 

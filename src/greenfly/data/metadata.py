@@ -1,11 +1,9 @@
 """Facts about photos, such as light, view or board, in a table with a row a photo."""
 
-import codecs
-import csv
-import io
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
+from greenfly.core.csv_file import csv_bytes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import spreadsheet_text
 from greenfly.core.sample import Fault, Sample
@@ -49,9 +47,7 @@ def encode_metadata(samples: Mapping[str, Sample]) -> bytes:
     """A table for photos by name; empty if there is nothing to say."""
     columns = list(dict.fromkeys(column for sample in samples.values() for column in sample.metadata))
     rows = [[name, *(sample.metadata.get(column, "") for column in columns)] for name, sample in samples.items()]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in [["photo", *columns], *rows])
-    return codecs.BOM_UTF8 + text.getvalue().encode() if columns else b""
+    return csv_bytes([["photo", *columns], *rows]) if columns else b""
 
 
 def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault]) -> dict[Path, dict[str, str]]:

@@ -16,7 +16,7 @@ from greenfly.images.read import read_photo
 
 _SMALLEST_LEVEL = 64
 # A turn through the photos is paced so that decoding stays a small part of training.
-_PIXELS_PER_DRAW, _FEWEST_DRAWS = 50_000, 32
+_PIXELS_PER_DRAW, _FEWEST_DRAWS = 50_000, 4
 
 
 class Loaded(NamedTuple):

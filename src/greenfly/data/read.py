@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.sample import Dataset, Fault, Sample
+from greenfly.core.sample import Dataset, Fault, Mask, Sample
 from greenfly.data.formats.class_names import ClassLists
 from greenfly.data.formats.fit import fit_boxes
+from greenfly.data.formats.frames import choose_frame, frame_size
 from greenfly.data.formats.held_out import find_test_photos, is_test_data, lies_in_test
 from greenfly.data.formats.layout import Layout, folders_below, is_within, survey
-from greenfly.data.formats.masks import find_masks
+from greenfly.data.formats.masks import find_masks, refuse_jpeg_masks
 from greenfly.data.formats.match import PhotoIndex
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.raw import Frame, RawLabels
@@ -42,6 +43,7 @@ def read_dataset(
     layout = survey(given)
     if for_training and is_test_data(given):
         raise GreenflyError(f"{given}: these are test photos, which are kept for scoring. Name the training folder.")
+    refuse_jpeg_masks(layout)
     masks = find_masks(layout)
     photos = [picture for picture in layout.pictures if picture not in masks]
     index = PhotoIndex(layout.root, photos)
@@ -140,7 +142,12 @@ def _sample(
         if not yields and not same_boxes(boxes, fit_boxes(other, photo, header, body_size, frame)):
             raise GreenflyError(f"{photo}: {first.file} and {other.file} label it differently. Remove the wrong one.")
         faults.append(Fault(other.file, "duplicated", f"{photo.name} takes its labels from {first.file}."))
-    return Sample(photo, header.width, header.height, boxes, metadata)
+    mask = None
+    for raw in raws:
+        if raw.mask_labels is not None and raw.size in (frame_size(header, "upright"), frame_size(header, "stored")):
+            is_stored = choose_frame(raw, photo, header, frame) == "stored"
+            mask = Mask(raw.file, raw.mask_labels, header.orientation if is_stored else 1)
+    return Sample(photo, header.width, header.height, boxes, metadata, mask=mask)
 
 
 def _nothing_labelled(given: Path, faults: list[Fault], held_out: set[Path]) -> GreenflyError:

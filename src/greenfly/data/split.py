@@ -8,7 +8,7 @@ import numpy as np
 from greenfly.core.boxes import Floats, Indices
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
-from greenfly.data.duplicates import Comparison, compare_photos, linked_groups, links_by_name
+from greenfly.data.duplicates import Comparison, compare_scenes, linked_groups, links_by_name
 from greenfly.data.metadata import column_values
 
 
@@ -34,7 +34,7 @@ def split_samples(
         return [[] for _ in ratios]
     strata = np.unique(column_values(samples, stratify) if stratify else [""] * len(samples), return_inverse=True)[1]
     links = list(links_by_name(column_values(samples, group))) if group else []
-    links += [(pair.first, pair.second) for pair in (comparison or compare_photos(samples)).duplicates]
+    links += [(pair.first, pair.second) for pair in (comparison or compare_scenes(samples)).duplicates]
     groups = linked_groups(len(samples), links)
 
     loads = np.zeros((len(groups), strata.max() + 1, 2))

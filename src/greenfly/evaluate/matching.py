@@ -19,7 +19,7 @@ UNMATCHED = -1
 class Overlaps:
     """All finds, best first, and all true objects, each with its photo's index; and the pairs that could match.
 
-    A pair has one photo, one label and an IoU of `MIN_IOU` or more. Pairs are sorted by find, then by falling IoU.
+    A pair has one photo, one label and enough overlap. Pairs are sorted by find, then by falling IoU.
     """
 
     found: Boxes
@@ -31,13 +31,13 @@ class Overlaps:
     pair_iou: Floats
 
     @classmethod
-    def of(cls, found: Sequence[Boxes], truth: Sequence[Boxes]) -> "Overlaps":
+    def of(cls, found: Sequence[Boxes], truth: Sequence[Boxes], min_iou: float = MIN_IOU) -> "Overlaps":
         finds, objects, ious = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0)]
         first_find = first_object = 0
         for guessed, true in zip(found, truth, strict=True):
             if len(guessed) and len(true):
                 rows, columns, overlap = overlaps(guessed.corners, true.corners)
-                fits = (overlap >= MIN_IOU) & (guessed.labels[rows] == true.labels[columns])
+                fits = (overlap >= min_iou) & (guessed.labels[rows] == true.labels[columns])
                 finds.append(rows[fits] + first_find)
                 objects.append(columns[fits] + first_object)
                 ious.append(overlap[fits])

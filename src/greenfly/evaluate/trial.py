@@ -10,8 +10,8 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.ranges import COVERAGE
 from greenfly.core.result import Result
 from greenfly.core.sample import Dataset, Sample
+from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
-from greenfly.counting.stream import stream
 from greenfly.data.metadata import column_values
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels, sought_labels
 

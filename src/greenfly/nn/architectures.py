@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from greenfly.core.errors import GreenflyError
-from greenfly.nn.backbones import MobileNet
+from greenfly.nn.backbones import RESNETS, MobileNet
 from greenfly.nn.centre_head import CentreHead
+from greenfly.nn.dense.detectors import HEADS, WIDTHS, dense_detector
 from greenfly.nn.detector import Detector
 from greenfly.nn.necks import TopDown
 from greenfly.nn.yolo.darknet import yolov3, yolov4
@@ -37,13 +39,21 @@ ARCHITECTURES = {
     "yolov5s-aphid": _from_scratch(partial(yolov5s, cbam=True, bifpn=True, transformer=True)),
     "yolov3": _from_scratch(yolov3),
     "yolov4": _from_scratch(yolov4),
+    **{name: Architecture(partial(dense_detector, name, "resnet50", 256)) for name in HEADS},
+}
+_RESIZED = {
+    f"{name}-{backbone}-{width}": Architecture(partial(dense_detector, name, backbone, width))
+    for name, backbone, width in product(HEADS, RESNETS, WIDTHS)
 }
 
 
 def architecture_named(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise GreenflyError(f"There is no architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}.")
-    return ARCHITECTURES[name]
+    if found := ARCHITECTURES.get(name) or _RESIZED.get(name):
+        return found
+    raise GreenflyError(
+        f"There is no architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}. The last four also take a "
+        f"backbone ({', '.join(RESNETS)}) and a width ({', '.join(map(str, WIDTHS))}), as in atss-resnet18-64."
+    )
 
 
 def build_detector(architecture: str, labels: int, pretrained: bool) -> Detector:

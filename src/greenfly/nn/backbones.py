@@ -1,5 +1,7 @@
 """Backbones: pictures in, feature maps out, finest first."""
 
+from typing import Self
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -7,6 +9,7 @@ from torch import Tensor, nn
 from greenfly.core.errors import GreenflyError
 
 MOBILENET_WEIGHTS = "mobilenetv4_conv_small.e2400_r224_in1k"
+RESNETS = {"resnet18": (128, 256, 512), "resnet50": (512, 1024, 2048)}
 
 _IMAGENET_MEAN = 255 * torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1)
 _IMAGENET_DEVIATION = 255 * torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1)
@@ -19,13 +22,7 @@ class MobileNet(nn.Module):
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        try:
-            whole = timm.create_model(MOBILENET_WEIGHTS, pretrained=pretrained).eval()
-        except OSError as error:
-            raise GreenflyError(
-                f"Cannot download the ImageNet weights timm/{MOBILENET_WEIGHTS} from huggingface.co. "
-                "Connect once, or start from a model file."
-            ) from error
+        whole = _timm_model(MOBILENET_WEIGHTS, pretrained)
         self.stem = _fixed_stem(whole.get_submodule("conv_stem"), whole.get_submodule("bn1"))
         self.stages = nn.ModuleList(list(whole.get_submodule("blocks").children())[:3])
 
@@ -34,6 +31,38 @@ class MobileNet(nn.Module):
         for stage in self.stages:
             features.append(stage(features[-1]))
         return features[1:]
+
+
+class ResNet(nn.Module):
+    """At strides 8, 16 and 32. As in the cluster paper's detectors, the first stage and all statistics are frozen."""
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        whole = _timm_model(f"{name}.a1_in1k", pretrained)
+        first = map(whole.get_submodule, ("conv1", "bn1", "act1", "maxpool", "layer1"))
+        self.frozen = nn.Sequential(*first).requires_grad_(False)
+        self.stages = nn.ModuleList(whole.get_submodule(f"layer{number}") for number in (2, 3, 4))
+        self.channels = RESNETS[name]
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        mean, deviation = _IMAGENET_MEAN.to(pictures.device), _IMAGENET_DEVIATION.to(pictures.device)
+        features = [self.frozen((pictures - mean) / deviation)]
+        for stage in self.stages:
+            features.append(stage(features[-1]))
+        return features[1:]
+
+
+def _timm_model(name: str, pretrained: bool) -> nn.Module:
+    try:
+        return timm.create_model(name, pretrained=pretrained).eval()
+    except OSError as error:
+        raise GreenflyError(
+            f"Cannot download the ImageNet weights timm/{name} from huggingface.co. "
+            "Connect once, or start from a model file."
+        ) from error
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 
 def paired_iou(found: Tensor, true: Tensor) -> Tensor:
@@ -34,6 +34,24 @@ def centre_focal_loss(logits: Tensor, is_centre: Tensor, nearness: Tensor) -> Te
     missed = -((1 - score) ** 2) * logsigmoid(logits)
     false = -((1 - nearness) ** 4) * score**2 * logsigmoid(-logits)
     return torch.where(is_centre, missed, false)
+
+
+def quality_focal_loss(scores: Tensor, wanted: Tensor) -> Tensor:
+    """Cross entropy towards a soft target, weighted by the squared distance from it."""
+    kept = scores.clamp(1e-9, 1 - 1e-6)
+    return -(wanted * kept.log() + (1 - wanted) * (-kept).log1p()) * (scores - wanted).square()
+
+
+def distribution_focal_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Cross entropy towards the two bins around a value, each by its nearness. `logits` has one more axis, the bins."""
+    nearness = (1 - (torch.arange(logits.shape[-1], device=logits.device) - wanted[..., None]).abs()).clamp(min=0)
+    return -(nearness * logits.log_softmax(-1)).sum(-1)
+
+
+def varifocal_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Cross entropy towards an IoU. A positive weighs that IoU, and a negative 0.75 times its squared score."""
+    weights = torch.where(wanted > 0, wanted, 0.75 * logits.sigmoid().square())
+    return weights * binary_cross_entropy_with_logits(logits, wanted, reduction="none")
 
 
 def _shared_and_union(found: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.files import write_atomically
-from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.geometry import close_pairs
 from greenfly.core.sample import Sample
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
@@ -40,11 +40,9 @@ def light_level(pixels: Pixels) -> str:
 def aggregation_level(boxes: Boxes) -> str:
     if not len(boxes):
         return "none"
-    centres, reach = boxes.centres, 2 * float(np.median(boxes.lengths))  # Centres two lengths apart leave a gap of one.
-    around = np.hstack([centres - reach / 2, centres + reach / 2])
-    one, other = overlapping_pairs(around, around)
-    near = (one != other) & (np.linalg.norm(centres[one] - centres[other], axis=1) < reach)
-    share = len(np.unique(one[near])) / len(boxes)
+    # Centres two lengths apart leave a gap of one.
+    near = close_pairs(np.tile(boxes.centres, 2), 2 * float(np.median(boxes.lengths)))
+    share = len(np.unique(near)) / len(boxes)
     return next(name for name, limit in AGGREGATION_LEVELS.items() if share < limit)
 
 

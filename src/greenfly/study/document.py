@@ -1,14 +1,13 @@
 """A study's report, written three ways: one HTML page, Markdown, and a CSV file for each table."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from greenfly.core.files import plain_text, spreadsheet_text, write_atomically
+from greenfly.core.csv_file import Cell, write_csv
+from greenfly.core.files import plain_text, write_atomically
 from greenfly.evaluate.bootstrap import Estimate
 from greenfly.evaluate.markup import page_html, table_html, text
 from greenfly.evaluate.tables import Table, figure, with_interval
@@ -65,7 +64,7 @@ def write_document(document: Document, folder: Path) -> Path:
     """Gives the page's path."""
     for section in document.sections:
         if section.rows:
-            write_atomically(folder / f"{section.name}.csv", _csv(section.rows).encode("utf-8-sig"))
+            write_csv(folder / f"{section.name}.csv", _plain_table(section.rows))
     write_atomically(folder / "report.md", "\n\n".join(_markdown(document)).encode() + b"\n")
     write_atomically(folder / "report.html", page_html(document.title, _html(document), wide=True).encode())
     return folder / "report.html"
@@ -96,21 +95,16 @@ def _escaped(words: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", plain_text(words))
 
 
-def _csv(rows: Sequence[Row]) -> str:
+def _plain_table(rows: Sequence[Row]) -> list[Sequence[Cell]]:
     """Numbers are plain, and the ends of an interval have columns of their own."""
     records = [dict(pair for column, cell in row.items() for pair in _columns(column, cell)) for row in rows]
-    table = io.StringIO()
-    writer = csv.DictWriter(
-        table, list(dict.fromkeys(key for record in records for key in record)), lineterminator="\n"
-    )
-    writer.writeheader()
-    writer.writerows(records)
-    return table.getvalue()
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    return [columns, *([record.get(column) for column in columns] for record in records)]
 
 
-def _columns(name: str, cell: str | int | Figure) -> Iterator[tuple[str, str | float | None]]:
+def _columns(name: str, cell: str | int | Figure) -> Iterator[tuple[str, Cell]]:
     if not isinstance(cell, Figure):
-        yield name, spreadsheet_text(cell) if isinstance(cell, str) else cell
+        yield name, cell
         return
     yield name, None if cell.value is None else round(cell.value, 5)
     spread = dict(zip(("low", "high"), cell.interval or (), strict=False)) | {"deviation": cell.deviation}

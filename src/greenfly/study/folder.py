@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from greenfly.core.errors import GreenflyError
@@ -13,7 +14,7 @@ RUNS = "runs"
 _MANIFEST = "study.json"
 
 
-def claim_folder(out: Path, dataset: Dataset, settings: dict[str, object]) -> None:
+def claim_folder(out: Path, dataset: Dataset, settings: Mapping[str, object]) -> None:
     """Take a new or empty folder for this study, or make sure that the study which is there is this one."""
     wanted = {"photos and labels": _digest(dataset)} | {name: repr(value) for name, value in settings.items()}
     manifest = out / _MANIFEST

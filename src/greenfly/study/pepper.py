@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset
@@ -10,7 +9,7 @@ from greenfly.data.expand import originals
 from greenfly.data.split import split_samples
 from greenfly.study.conditions import SCENE, darkened_copies
 from greenfly.study.folder import RUNS, claim_folder
-from greenfly.study.runs import Run
+from greenfly.study.runs import Budget, Run
 from greenfly.train.own_photos import check_trainable, job_on
 from greenfly.train.presets import PEPPER, quick_recipe, steps_for
 from greenfly.train.recipe import Recipe
@@ -20,12 +19,6 @@ OURS, BASELINE, IMPROVED = "greenfly", "yolov5s", "yolov5s-aphid"
 ABLATION = (IMPROVED, BASELINE, "yolov5s-cbam", "yolov5s-bifpn", "yolov5s-transformer")
 DARKNETS = ("yolov4", "yolov3")
 TEST, LOW_LIGHT = "test", "darkened"
-
-
-class Budget(NamedTuple):
-    recipe: Recipe
-    steps: int | None = None
-    """Else the recipe's epochs."""
 
 
 def budgets(preset: str) -> dict[str, Budget]:

@@ -20,10 +20,12 @@ from greenfly.study.document import Document, Figure, Row, Section
 from greenfly.study.pepper import ABLATION, BASELINE, DARKNETS, IMPROVED, LOW_LIGHT, OURS, TEST
 from greenfly.study.runs import Run, read_outcome
 from greenfly.study.timing import tile_milliseconds
+from greenfly.study.training_table import training_section
 
 _COMPARED = (IMPROVED, BASELINE, *DARKNETS, OURS)
 _ADD_ONS = {"CBAM": "cbam", "BiFPN": "bifpn", "Transformer": "transformer"}
 _CURVE_POINTS = 401
+_ALIKE = "For every model, a third of the crops are made by Mosaic and GridMask. None starts from the bundled model."
 
 
 class _Judged:
@@ -58,7 +60,7 @@ def pepper_report(runs: Sequence[Run], preset: str) -> Document:
         _breakdown(judged, SCENE, "Counts against truth", "".join(_scene_pictures(judged))),
         _breakdown(judged, LIGHT, "By light level"),
         _breakdown(judged, AGGREGATION, "By aggregation level"),
-        _training(judged),
+        training_section({name: (one.run.job, one.outcome) for name, one in judged.items()}, _ALIKE),
     ]
     return Document(f"The pepper study, with the {preset} preset", list(_introduction(first)), sections)
 
@@ -168,22 +170,3 @@ def _scene_pictures(judged: dict[str, _Judged]) -> Iterator[str]:
         filled = [sample for sample in by_count if len(sample.boxes)] or by_count
         shown = filled[len(filled) // 2]
         yield models_side_by_side(scene, shown, {name: own[shown] for name, own in photos.items()}, counts_plot(photos))
-
-
-def _training(judged: dict[str, _Judged]) -> Section:
-    rows: list[Row] = []
-    for name, one in judged.items():
-        recipe = one.run.job.recipe
-        crops = dict.fromkeys("{} x {} px".format(*recipe.batch_at(progress)) for progress in (0, 1))
-        rows.append(
-            {
-                "Model": name,
-                "Parameters": one.outcome.parameters,
-                "Start": one.outcome.started_from,
-                "Optimiser": f"{recipe.optimiser} at {recipe.rate:g}",
-                "Steps": one.outcome.steps,
-                "Crops a step": ", then ".join(crops),
-            }
-        )
-    note = "For every model, a third of the crops are made by Mosaic and GridMask. None starts from the bundled model."
-    return Section("training", "Training", [note], rows)

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,14 @@ from greenfly.train.finish import finds_on
 from greenfly.train.fit import Status
 from greenfly.train.job import Job
 from greenfly.train.outputs import is_finished
+from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
+
+
+class Budget(NamedTuple):
+    recipe: Recipe
+    steps: int | None = None
+    """Else the recipe's epochs."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.card import ModelCard
 from greenfly.core.model_file import Model
 from greenfly.core.sample import Sample
+from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
-from greenfly.counting.stream import stream
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate
 from greenfly.images.read import read_photo

@@ -6,7 +6,7 @@ from functools import partial
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.check import part_of
-from greenfly.data.duplicates import Comparison, compare_photos, linked_groups
+from greenfly.data.duplicates import Comparison, compare_scenes, fullest_of_each_scene
 from greenfly.data.expand import made_from, originals
 from greenfly.data.split import split_samples
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
@@ -21,7 +21,7 @@ def hold_out(
 ) -> tuple[list[Sample], list[Sample]]:
     """The photos to learn from, and the validation photos. `known` are the digests of photos already learned from."""
     samples = originals(dataset.samples)
-    comparison = compare_photos(samples)
+    comparison = compare_scenes(samples)
     for error in comparison.unreadable.values():
         raise error  # now, and not when training comes to that photo
     stated = {sample for sample in samples if part_of(sample) == "val"}
@@ -56,6 +56,5 @@ def _labels_of(samples: Sequence[Sample]) -> set[str]:
 
 def _one_of_each_scene(samples: Sequence[Sample], held_out: Sequence[Sample], comparison: Comparison) -> list[Sample]:
     """Copies would pass for more evidence than there is."""
-    scenes = linked_groups(len(samples), ((pair.first, pair.second) for pair in comparison.duplicates))
-    fullest = {max((samples[index] for index in scene), key=lambda sample: len(sample.boxes)) for scene in scenes}
+    fullest = set(fullest_of_each_scene(samples, comparison))
     return [sample for sample in held_out if sample in fullest]

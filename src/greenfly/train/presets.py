@@ -24,14 +24,32 @@ PEPPER = Recipe(
     gridmask=True,
     hunting=0.0,
 )
-PAPERS = {"pepper": PEPPER}
+CLUSTERS = Recipe(
+    optimiser="sgd",
+    rate=0.001,
+    momentum=0.9,
+    backbone_pace=1.0,
+    weight_decay=0.0005,
+    warm_up_steps=500,
+    final_share=0.1,
+    drop_at=9 / 12,
+    epochs=12,
+    batch=16,
+    crop=400,
+    late_batch=16,
+    late_crop=400,
+    plain=True,
+    pauses=0,
+)
+PAPERS = {"pepper": PEPPER, "clusters": CLUSTERS}
 
-QUICK_YOLO = Recipe(rate=2e-3, backbone_pace=1.0, batch=16, crop=128, late_batch=6, late_crop=256, late_from=0.8)
+_QUICK_YOLO = Recipe(rate=2e-3, backbone_pace=1.0, batch=16, crop=128, late_batch=6, late_crop=256, late_from=0.8)
+_QUICK_RESNET = Recipe(rate=1e-3, backbone_pace=0.2, warm_up=0.05, batch=8, crop=256, late_batch=8, late_crop=256)
 
 
 def quick_recipe(architecture: str, minutes: float = 10) -> Recipe:
-    if architecture.startswith("yolo"):
-        return QUICK_YOLO
+    if architecture != "greenfly":
+        return _QUICK_YOLO if architecture.startswith("yolo") else _QUICK_RESNET
     # A run of under ten minutes has too few steps to get far at the usual rate, and takes up to twice that.
     return Recipe(rate=Recipe.rate * min(max(math.sqrt(10 / minutes), 1), 2))
 

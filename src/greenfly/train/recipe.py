@@ -30,6 +30,8 @@ class Recipe:
     late_crop: int = 160
     """Larger crops at the end, where fewer cells lie near an edge, as when counting."""
     late_from: float = 0.85
+    plain: bool = False
+    """Whether crops are windows of the photos as they are, at most mirrored."""
     mosaic: bool = False
     gridmask: bool = False
     pauses: int = 25

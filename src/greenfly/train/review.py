@@ -11,9 +11,9 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import overlaps
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Dataset, Sample
+from greenfly.core.stream import stream
 from greenfly.counting.find import find_insects
 from greenfly.counting.runtime import Runtime
-from greenfly.counting.stream import stream
 from greenfly.data.crops import CropSampler, Source
 from greenfly.data.pool import Loaded, PhotoPool
 from greenfly.evaluate.precision import average_precision

@@ -7,7 +7,7 @@ import torch
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import write_model
 from greenfly.data.augment import Augmentation
-from greenfly.data.crops import CropSampler
+from greenfly.data.crops import CropSampler, PlainSampler
 from greenfly.train.finish import Trained, finish
 from greenfly.train.fit import Status, fit
 from greenfly.train.job import Job
@@ -38,7 +38,8 @@ def train(job: Job, began: float, show: Callable[[Status], None], report: Callab
 def prepare(job: Job) -> tuple[Learner, CropSampler]:
     recipe, detector = job.recipe, starting_detector(job)
     augmentation = Augmentation(recipe.mosaic, recipe.gridmask)
-    sampler = CropSampler(job.sources, detector.head.plan, recipe.memory, job.seed, augmentation)
+    kind = PlainSampler if recipe.plain else CropSampler
+    sampler = kind(job.sources, detector.head.plan, recipe.memory, job.seed, augmentation)
     if job.start is None:
         boxes = Boxes.join(sampler.batch(1, recipe.crop)[0].boxes for _ in range(_CROPS_TO_ADAPT_TO))
         detector.head.adapt(torch.tensor(boxes.sizes, dtype=torch.float32))

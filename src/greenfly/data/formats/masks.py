@@ -11,11 +11,12 @@ from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.class_names import ClassNames
 from greenfly.data.formats.layout import SIDECAR, Layout, folders_below
 from greenfly.data.formats.legend import BACKGROUND, LABELMAP, Colour
-from greenfly.data.formats.mask_pixels import WHITE, MaskPixels, read_pixels
+from greenfly.data.formats.mask_pixels import JPEG_MASK, WHITE, MaskPixels, read_pixels
 from greenfly.data.formats.match import stem_key
 from greenfly.data.formats.parse import MALFORMED
 from greenfly.data.formats.raw import Corners, RawLabels
 from greenfly.images.formats import open_image
+from greenfly.images.reduced import read_reduced
 
 MAX_UNNAMED_CLASSES = 16
 _MASK_FOLDER = re.compile(r"(?i)(.*[ _-])?(masks?|labels?|annotations?|gt|seg)([ _-].*)?|.*masks|segmentation.*")
@@ -31,17 +32,26 @@ def find_masks(layout: Layout) -> set[Path]:
     pngs = [file for file in layout.pictures if file.suffix.lower() == ".png" and file.parent not in ours]
     if not pngs:
         return set()
-    hinted = {
-        png
-        for png in pngs
-        if _MASK_ENDING.search(png.stem) or any(map(_MASK_FOLDER.fullmatch, folders_below(layout.root, png)))
-    }
+    hinted = {png for png in pngs if _is_hinted(png, layout)}
     stems = {stem_key(picture.name) for picture in layout.pictures if picture not in hinted}
     masks = {png for png in hinted if stem_key(_photo_stem(png)) in stems}
     if masks or any(file.suffix.lower() == ".json" or stem_key(file.stem) in stems for file in layout.label_files):
         return masks
     stems = {stem_key(picture.name) for picture in layout.pictures if picture.suffix.lower() != ".png"}
     return {png for png in pngs if stem_key(png.name) in stems and _is_colourless(png)}
+
+
+def refuse_jpeg_masks(layout: Layout) -> None:
+    """JPEG smears a mask's values, which would give rings of false objects. Such a file would pass for a photo."""
+    hinted = {file for file in layout.pictures if _is_hinted(file, layout)}
+    stems = {stem_key(picture.name) for picture in layout.pictures if picture not in hinted}
+    labelled = {stem_key(file.name) for file in hinted if file.suffix.lower() == ".png"}
+    labelled |= {stem_key(file.stem) for file in layout.label_files}
+    stems -= labelled
+    for file in sorted(hinted):
+        is_orphan = stem_key(_photo_stem(file)) in stems
+        if file.suffix.lower() in (".jpg", ".jpeg") and is_orphan and _looks_like_a_mask(file):
+            raise GreenflyError(f"{file}: {JPEG_MASK}. Export the masks again, as PNG.")
 
 
 def read_mask(file: Path, classes: ClassNames) -> list[RawLabels]:
@@ -54,10 +64,21 @@ def read_mask(file: Path, classes: ClassNames) -> list[RawLabels]:
     objects = _read_objects(file, mask)
     looked_for = [name for name in classes.looked_for if name not in BACKGROUND]
     raw = RawLabels(file, _photo_stem(file), size=(mask.values.shape[1], mask.values.shape[0]), looked_for=looked_for)
-    for value, name in (_named_by_colour(mask, classes, file) or _named_by_number(mask, classes, raw)).items():
-        if name not in BACKGROUND:
-            raw.boxes += [(name, corners) for corners in _boxes(mask.values == value, objects)]
+    named = _named_by_colour(mask, classes, file) or _named_by_number(mask, classes, raw)
+    raw.mask_labels = {value: name for value, name in named.items() if name not in BACKGROUND}
+    for value, name in raw.mask_labels.items():
+        raw.boxes += [(name, corners) for corners in _boxes(mask.values == value, objects)]
     return [raw]
+
+
+def _is_hinted(picture: Path, layout: Layout) -> bool:
+    folders = folders_below(layout.root, picture)
+    return bool(_MASK_ENDING.search(picture.stem)) or any(map(_MASK_FOLDER.fullmatch, folders))
+
+
+def _looks_like_a_mask(file: Path) -> bool:
+    """Mostly black, as a photo or an overlay is not."""
+    return bool(np.median(read_reduced(file, 64).max(axis=2)) < 8)
 
 
 def _twin(file: Path, own_folder: str, other_folder: str) -> Path | None:

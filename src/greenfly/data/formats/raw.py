@@ -30,6 +30,8 @@ class RawLabels:
     looked_for: Sequence[str] = ()
     boxes: list[tuple[str, Corners]] = field(default_factory=list)
     points: list[tuple[str, float, float]] = field(default_factory=list)
+    mask_labels: dict[int, str] | None = None
+    """For a mask, the label of each pixel value in it."""
     faults: list[Fault] = field(default_factory=list)
 
     def add_outline(self, name: str, xs: Sequence[float], ys: Sequence[float]) -> None:

@@ -31,18 +31,23 @@ def read_voc(file: Path, root: Element, classes: ClassNames) -> RawLabels:
 def encode_voc(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     yield encode_class_list(labels)
     for photo, sample in samples.items():
-        root = Element("annotation")
-        _add_texts(root, {"filename": photo})
-        _add_texts(SubElement(root, "size"), {"width": sample.width, "height": sample.height, "depth": 3})
-        _add_texts(root, {"segmented": 0})
-        for label, corners in zip(sample.boxes.labels.tolist(), sample.boxes.corners.tolist(), strict=True):
-            found = SubElement(root, "object")
-            _add_texts(found, {"name": label, "pose": "Unspecified", "truncated": 0, "difficult": 0})
-            # Rounding to whole pixels would cost an aphid of 8 px a tenth of its overlap.
-            values = (f"{round(value, 3):.10g}" for value in corners)
-            _add_texts(SubElement(found, "bndbox"), dict(zip(_CORNERS, values, strict=True)))
-        ElementTree.indent(root, "\t")
-        yield f"{Path(photo).stem}.xml", ElementTree.tostring(root, "utf-8") + b"\n"
+        yield f"{Path(photo).stem}.xml", encode_voc_file(photo, sample)
+
+
+def encode_voc_file(photo: str, sample: Sample) -> bytes:
+    root = Element("annotation")
+    _add_texts(root, {"filename": photo})
+    _add_texts(SubElement(root, "size"), {"width": sample.width, "height": sample.height, "depth": 3})
+    _add_texts(root, {"segmented": 0})
+    for label, corners in zip(sample.boxes.labels.tolist(), sample.boxes.corners.tolist(), strict=True):
+        found = SubElement(root, "object")
+        _add_texts(found, {"name": label, "pose": "Unspecified", "truncated": 0, "difficult": 0})
+        # Rounding to whole pixels would cost an aphid of 8 px a tenth of its overlap.
+        values = (f"{round(value, 3):.10g}" for value in corners)
+        _add_texts(SubElement(found, "bndbox"), dict(zip(_CORNERS, values, strict=True)))
+    ElementTree.indent(root, "\t")
+    text: bytes = ElementTree.tostring(root, "utf-8")
+    return text + b"\n"
 
 
 def _add_texts(parent: Element, texts: Mapping[str, object]) -> None:

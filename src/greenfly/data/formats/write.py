@@ -48,7 +48,7 @@ def write_dataset(
     written: dict[int, Path] = {}
     with new_folder(out) as staging:
         for folder, members in groups.items():
-            names = _unique_names([samples[position].photo for position in members])
+            names = unique_names([samples[position].photo for position in members])
             named = {name: _moved(samples[position], folder) for name, position in zip(names, members, strict=True)}
             _write_folder(staging / folder, named, labels, format, predicted)
             written.update(zip(members, (out / folder / name for name in names), strict=True))
@@ -104,7 +104,7 @@ def _moved(sample: Sample, folder: Path) -> Sample:
     return replace(sample, metadata=metadata)
 
 
-def _unique_names(photos: Sequence[Path]) -> list[str]:
+def unique_names(photos: Sequence[Path]) -> list[str]:
     """Stems differ even without case, since label files are named after them: leaf.jpg, Leaf-2.png."""
     taken = set(_RESERVED_STEMS)
     numbers: dict[str, Iterator[int]] = {}

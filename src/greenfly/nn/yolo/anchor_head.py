@@ -119,7 +119,7 @@ class AnchorHead(Head):
             details = torch.cat([centres - reach, centres + reach, logits], 1).permute(0, 2, 3, 1)
             scores = scores.sigmoid()
             if labels > 1:
-                scores = scores * torch.stack(logits.split(PER_CELL, 1)).amax(0).sigmoid()
+                scores = scores * torch.stack(torch.split(logits, PER_CELL, 1)).amax(0).sigmoid()
             for anchor in range(PER_CELL):
                 outputs += [scores[:, anchor : anchor + 1], details[..., anchor::PER_CELL]]
         return outputs

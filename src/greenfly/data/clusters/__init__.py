@@ -1,0 +1,1 @@
+"""The cluster paper's data pipeline: from masks to folds of patches."""

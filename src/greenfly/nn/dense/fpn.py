@@ -1,0 +1,29 @@
+"""The feature pyramid network."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+STRIDES = (8, 16, 32, 64, 128)
+
+
+class FPN(nn.Module):
+    """Three maps in and five out. The last two come from strided convolutions."""
+
+    def __init__(self, inputs: Sequence[int], width: int, relu_before_last: bool) -> None:
+        super().__init__()
+        self.lateral = nn.ModuleList(nn.Conv2d(own, width, 1) for own in inputs)
+        self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in inputs)
+        self.p6, self.p7 = (nn.Conv2d(width, width, 3, 2, 1) for _ in range(2))
+        self.relu_before_last = relu_before_last
+        for name, weight in self.named_parameters():
+            nn.init.zeros_(weight) if name.endswith("bias") else nn.init.xavier_uniform_(weight)
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        mixed = [lateral(level) for lateral, level in zip(self.lateral, features, strict=True)]
+        for level in (1, 0):
+            mixed[level] = mixed[level] + interpolate(mixed[level + 1], mixed[level].shape[2:])
+        outputs = [smooth(level) for smooth, level in zip(self.smooth, mixed, strict=True)]
+        p6 = self.p6(outputs[-1])
+        return [*outputs, p6, self.p7(p6.relu() if self.relu_before_last else p6)]

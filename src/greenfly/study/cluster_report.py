@@ -1,0 +1,155 @@
+"""The cluster paper's tables, and those that it leaves out, from a study's runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes
+from greenfly.core.sample import Sample
+from greenfly.counting.counter import above_thresholds
+from greenfly.evaluate.curve import Curve
+from greenfly.evaluate.matching import Overlaps
+from greenfly.evaluate.plots import curves_plot
+from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, Place
+from greenfly.study.document import Document, Figure, Row, Section
+from greenfly.study.runs import Outcome, read_outcome
+from greenfly.study.training_table import training_section
+from greenfly.train.job import Job
+
+LOWEST_SCORE = 0.05
+IOUS = tuple(tenth / 10 for tenth in range(1, 10))
+
+ByFold = dict[tuple[str, str], dict[str, list[float]]]
+"""For an architecture and the variant that it learned: each figure, fold by fold."""
+
+
+def cluster_report(study: ClusterStudy, preset: str) -> Document:
+    figures: ByFold = defaultdict(lambda: defaultdict(list))
+    examples: dict[str, tuple[Job, Outcome]] = {}
+    for place, run in study.runs.items():
+        outcome = read_outcome(run)
+        examples.setdefault(place.architecture, (run.job, outcome))
+        for name, value in _figures(study, place, outcome):
+            figures[place.architecture, place.variant][name].append(value)
+    sections = [
+        _table_2(study, figures),
+        _same_labels(study, figures),
+        _whole_photos(study, figures),
+        _by_iou(study, figures),
+        _table_1(study),
+        training_section(examples, "Steps are those of the first run. None starts from the bundled model."),
+    ]
+    size, variants = study.preset.cutting.size, study.preset.variants
+    notes = [
+        " ".join(study.cut.notes),
+        f"Patches are {size} px. The merged labels join boxes within {study.preset.merge} px, and the cleaned labels "
+        f"also lose clusters under {variants['cleaned'].least_area:.0f} pixels, a hundredth of a patch.",
+        f"Figures are in percent: the mean and the standard deviation over {len(study.cut.folds)} folds. Rows "
+        "that differ by less than their deviations cannot be ranked.",
+    ]
+    return Document(f"The cluster study, with the {preset} preset", notes, sections)
+
+
+def voc_curve(found: Sequence[Boxes], samples: Sequence[Sample], min_iou: float = 0.5) -> Curve:
+    kept = [finds[finds.scores >= LOWEST_SCORE] for finds in found]
+    overlaps = Overlaps.of(kept, [sample.boxes for sample in samples], min_iou)
+    return Curve.of(overlaps.voc_hits(), len(overlaps.truth))
+
+
+def _figures(study: ClusterStudy, place: Place, outcome: Outcome) -> Iterator[tuple[str, float]]:
+    photos, variants = study.cut.folds[place.fold], study.preset.variants
+    labelled = {name: study.cut.patches(photos, variant, keep_emptied=True) for name, variant in variants.items()}
+    for name, patches in labelled.items():
+        yield f"AP on {name}", voc_curve(outcome.found[PATCHES], patches).area()
+
+    # As in the paper, a patch without a box is dropped.
+    filled = [index for index, patch in enumerate(labelled[place.variant]) if len(patch.boxes)]
+    found, own = (
+        [outcome.found[PATCHES][index] for index in filled],
+        [labelled[place.variant][index] for index in filled],
+    )
+    curve = voc_curve(found, own)
+    yield from {"AP": curve.area(), "11": curve.eleven_point_ap(), "recall": curve.recall.max(initial=0)}.items()
+    yield "boxes", sum(len(patch.boxes) for patch in own)
+    yield from ((f"IoU {limit}", voc_curve(found, own, limit).area()) for limit in IOUS)
+
+    wholes = [study.cut.whole(photo, variants[place.variant]) for photo in photos]
+    counted = [above_thresholds(finds, outcome.thresholds) for finds in outcome.found[PHOTOS]]
+    overlaps = Overlaps.of(counted, [photo.boxes for photo in wholes])
+    hits = int(overlaps.voc_hits().sum())
+    yield "whole AP", voc_curve(outcome.found[PHOTOS], wholes).area()
+    yield "whole recall", hits / len(overlaps.truth)
+    yield "false alarms", (len(overlaps.found) - hits) / len(wholes)
+
+
+def _over_folds(values: Sequence[float], times: float = 100, form: str = ".1f") -> Figure:
+    return Figure(times * float(np.mean(values)), form, deviation=times * float(np.std(values, ddof=1)))
+
+
+def _each_row(study: ClusterStudy, figures: ByFold) -> Iterator[tuple[Row, dict[str, list[float]]]]:
+    for variant in study.preset.variants:
+        for architecture in study.preset.budgets:
+            yield {"Labels": variant, "Model": architecture}, figures[architecture, variant]
+
+
+def _table_2(study: ClusterStudy, figures: ByFold) -> Section:
+    rows: list[Row] = [
+        {
+            **start,
+            "Boxes": int(sum(own["boxes"])),
+            "AP": _over_folds(own["AP"]),
+            "AP, 11 points": _over_folds(own["11"]),
+            "Recall": _over_folds(own["recall"]),
+        }
+        for start, own in _each_row(study, figures)
+    ]
+    note = (
+        "Each model is scored on the labels that it learned, in patches that hold a box. AP is the area under the "
+        f"curve at IoU 0.5 by Pascal VOC's rule, and recall is the curve's end, at a score of {LOWEST_SCORE}."
+    )
+    return Section("table-2", "Table 2: cross-validation", [note], rows)
+
+
+def _same_labels(study: ClusterStudy, figures: ByFold) -> Section:
+    columns = [f"AP on {name}" for name in study.preset.variants]
+    rows = [start | {name: _over_folds(own[name]) for name in columns} for start, own in _each_row(study, figures)]
+    note = (
+        "In Table 2 the test's labels change with the training's. Here each column is one set of labels on the same "
+        "patches, so a difference down a column is a better model, and one along a row is an easier test."
+    )
+    return Section("same-labels", "Against the same labels", [note], rows)
+
+
+def _whole_photos(study: ClusterStudy, figures: ByFold) -> Section:
+    rows = [
+        start
+        | {"AP": _over_folds(own["whole AP"]), "Recall as counted": _over_folds(own["whole recall"])}
+        | {"False clusters a photo": _over_folds(own["false alarms"], 1, ".2f")}
+        for start, own in _each_row(study, figures)
+    ]
+    note = "The test folds' whole photos, with their empty ground, as `greenfly count` would see them."
+    return Section("whole-photos", "On whole photos", [note], rows)
+
+
+def _by_iou(study: ClusterStudy, figures: ByFold) -> Section:
+    rows = [
+        start | {f"IoU {limit}": Figure(_over_folds(own[f"IoU {limit}"]).value, ".1f") for limit in IOUS}
+        for start, own in _each_row(study, figures)
+    ]
+    curves = {
+        name: np.array([np.nan, *(np.mean(figures[name, "cleaned"][f"IoU {limit}"]) for limit in IOUS), np.nan])
+        for name in study.preset.budgets
+    }
+    note = "The mean AP of Table 2 at other limits. The plot shows the cleaned labels."
+    return Section("by-iou", "AP against the IoU threshold", [note], rows, curves_plot("IoU threshold", "AP", curves))
+
+
+def _table_1(study: ClusterStudy) -> Section:
+    rows: list[Row] = []
+    for number, photos in enumerate(study.cut.folds, 1):
+        counts = {
+            f"Patches, {name}": len(study.cut.patches(photos, own)) for name, own in study.preset.variants.items()
+        }
+        rows.append({"Fold": str(number), "Photos": len(photos), **counts})
+    return Section("table-1", "Table 1: patches a fold", rows=rows)

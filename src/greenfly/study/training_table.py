@@ -1,0 +1,24 @@
+"""How each of a study's models was trained."""
+
+from collections.abc import Mapping
+
+from greenfly.study.document import Row, Section
+from greenfly.study.runs import Outcome
+from greenfly.train.job import Job
+
+
+def training_section(models: Mapping[str, tuple[Job, Outcome]], note: str) -> Section:
+    rows: list[Row] = []
+    for name, (job, outcome) in models.items():
+        crops = dict.fromkeys("{} x {} px".format(*job.recipe.batch_at(progress)) for progress in (0, 1))
+        rows.append(
+            {
+                "Model": name,
+                "Parameters": outcome.parameters,
+                "Start": outcome.started_from,
+                "Optimiser": f"{job.recipe.optimiser} at {job.recipe.rate:g}",
+                "Steps": outcome.steps,
+                "Crops a step": ", then ".join(crops),
+            }
+        )
+    return Section("training", "Training", [note], rows)

@@ -1,0 +1,72 @@
+import csv
+from dataclasses import replace
+
+import pytest
+
+from greenfly.core.boxes import Boxes
+from greenfly.data.formats.write import write_dataset
+from greenfly.data.read import read_dataset
+from greenfly.nn import architectures
+from greenfly.study import clusters, runs
+from greenfly.train import weights
+
+
+@pytest.fixture
+def data(leaves, tmp_path):
+    """Two clusters 20 px apart, and a speck."""
+    boxes = Boxes.of([[20, 20, 70, 70], [90, 20, 140, 70], [200, 150, 210, 160]], "cluster")
+    write_dataset([replace(leaf, boxes=boxes) for leaf in leaves[:12]], ["cluster"], tmp_path / "set", "voc")
+    return tmp_path / "set"
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def test_no_run_meets_its_test_photos_and_one_really_trains(data, tmp_path, monkeypatch):
+    study = clusters.plan_study(read_dataset(data), tmp_path / "out", "small", None, None, 0)
+    assert len(study.runs) == 3 * 3 * 5
+    for run in study.runs.values():
+        learned = {patch.photo.stem.split("_")[0] for patch in run.job.sources[0].samples}
+        calibrating, tested = (
+            {s.photo.stem for s in part} for part in (run.job.validation["validation"].samples, run.tests["photos"])
+        )
+        assert len(learned) + len(calibrating) + len(tested) == len(learned | calibrating | tested) == 12
+        assert {patch.photo.stem.split("_")[0] for patch in run.tests["patches"]} == tested
+        assert run.job.start is None
+
+    monkeypatch.setattr(weights, "build_detector", lambda *given, **_: architectures.build_detector(*given, False))
+    run = study.runs["vfnet-resnet18-64", "cleaned", 0]
+    run = replace(run, job=replace(run.job, steps=2))
+    runs.carry_out(run, lambda _: None)
+    outcome = runs.read_outcome(run)
+    assert (outcome.steps, [len(found) for found in outcome.found.values()]) == (2, [8, 4])
+
+
+def test_the_tables_for_a_model_that_finds_the_original_labels(cli, data, tmp_path, monkeypatch):
+    def carry_out(run, _):
+        found = {name: [sample.boxes for sample in samples] for name, samples in run.tests.items()}
+        runs._write(runs.Outcome(1, "", 1, {"cluster": 0.5}, found), run.outcome_path)
+
+    monkeypatch.setattr(runs, "carry_out", carry_out)
+    monkeypatch.setattr("greenfly.study.estimate._trial", lambda job: (1e-6, 1))
+    assert cli("study", "clusters", data, "--out", "study").status == 0
+    ours = {row["Labels"]: row for row in rows_of(tmp_path / "study/table-2.csv") if row["Model"] == "greenfly"}
+    # Each photo has two patches. The second shows a sliver of the first cluster, the next one, and the speck.
+    assert [int(row["Boxes"]) for row in ours.values()] == [12 * 5, 12 * 3, 12 * 2]
+    assert (ours["original"]["AP"], ours["original"]["AP deviation"]) == ("100.0", "0.0")
+    assert float(ours["merged"]["Recall"]) == pytest.approx(100 * 2 / 3, abs=0.01)
+    assert {row["AP on original"] for row in rows_of(tmp_path / "study/same-labels.csv")} == {"100.0"}
+    false_alarms = [row["False clusters a photo"] for row in rows_of(tmp_path / "study/whole-photos.csv")]
+    assert false_alarms[::5] == ["0.0", "2.0", "3.0"]
+    cleaned = rows_of(tmp_path / "study/by-iou.csv")[-1]
+    assert float(cleaned["IoU 0.4"]) > float(cleaned["IoU 0.5"]) > float(cleaned["IoU 0.7"]) == 0
+
+    again = cli("study", "clusters", data, "--out", "study")
+    assert (again.status, "to do" in again.stderr) == (0, False)
+    assert "differs in: link" in cli("study", "clusters", data, "--out", "study", "--link", 3).stderr
+
+
+def test_a_set_without_clusters_leaves_no_folder(cli, add_set, tmp_path):
+    assert "it has no clusters" in cli("study", "clusters", add_set("few", boxes=slice(2)), "--out", "study").stderr
+    assert not (tmp_path / "study").exists()
