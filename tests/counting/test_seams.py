@@ -1,6 +1,7 @@
 """A stand-in network reports each white patch of its tile, as far as the tile shows it."""
 
 import math
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,8 +11,13 @@ from hypothesis import strategies as st
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.plan import RunPlan
+from greenfly.core.sample import Dataset, Sample
+from greenfly.counting.counter import above_thresholds
 from greenfly.counting.find import find_insects
-from greenfly.counting.merge import with_votes
+from greenfly.counting.merge import suppress, with_votes
+from greenfly.counting.seams import join_at_seams
+from greenfly.counting.tiles import Span, Tile, spans
+from greenfly.evaluate.calibrate import calibrate
 from greenfly.images.pyramid import Pyramid
 
 PLAN = RunPlan((8,), 128, 16, 16, 1.0, 1, 0, 128, "nms", 0.6, joins_seams=True)
@@ -52,3 +58,18 @@ def test_score_voting_by_hand():
     weight = 0.5 * math.exp(-(0.2**2) / 0.025)
     bottom = (0.8 * 10 + weight * 8) / (0.8 + weight)
     assert with_votes(found[:1], found, "score vote").corners[0] == pytest.approx([0, 0, 10, bottom])
+
+
+def test_a_chain_of_weak_guesses_does_not_stretch_a_sure_find():
+    row = [Tile(span, Span(0, 128, 0, 128)) for span in spans(600, PLAN)]
+    scores = [0.9, 0.7, 0.5, 0.4, 0.3, 0.2]
+    finds = [Boxes.of([[t.x.start, 40, t.x.stop, 60]], "cluster", score) for t, score in zip(row, scores, strict=True)]
+    assert join_at_seams(row, finds).corners[0].tolist() == [0, 40, row[1].x.stop, 60]
+
+
+def test_a_part_of_a_cluster_counts_only_where_the_whole_does_not():
+    found = suppress(Boxes.of([[0, 0, 30, 30], [50, 50, 80, 80], [0, 0, 90, 90]], "cluster", [0.9, 0.8, 0.5]), 0.45)
+    assert above_thresholds(found, {"cluster": 0.5}).corners.tolist() == [[0, 0, 90, 90]]
+    assert len(above_thresholds(found, {"cluster": 0.6})) == 2
+    truth = Dataset(Path(), ("cluster",), (Sample(Path("a.jpg"), 99, 99, found[2:]),))
+    assert calibrate(["cluster"], [(truth, [found])]).thresholds["cluster"] < 0.5

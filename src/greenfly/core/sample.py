@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.errors import GreenflyError
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,11 @@ class Sample:
     @cached_property
     def digest(self) -> str:
         """Tells the photo's file from any other, whatever it is called."""
-        with self.photo.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        try:
+            with self.photo.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        except OSError as error:
+            raise GreenflyError(f"{self.photo}: it cannot be read ({error.strerror}). Was it moved?") from error
 
 
 @dataclass(frozen=True)

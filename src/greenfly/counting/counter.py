@@ -17,6 +17,7 @@ from greenfly.core.result import Result
 from greenfly.core.stream import stream
 from greenfly.counting.decode import fits_plan
 from greenfly.counting.find import find_insects
+from greenfly.counting.merge import outer_scores
 from greenfly.counting.quality import judge_quality
 from greenfly.counting.runtime import Runtime
 from greenfly.images.find import find_photos
@@ -105,4 +106,5 @@ def above_thresholds(found: Boxes, thresholds: dict[str, float]) -> Boxes:
     counts = np.zeros(len(found), bool)
     for label, threshold in thresholds.items():
         counts |= (found.labels == label) & (found.scores >= threshold)
-    return found[counts]
+    counted = found[counts]
+    return counted[outer_scores(counted) == 0] if CLUSTER in thresholds else counted

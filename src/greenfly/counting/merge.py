@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from greenfly.core.boxes import Boxes, Indices
+from greenfly.core.boxes import Boxes, Floats, Indices
+from greenfly.core.clusters import CLUSTER
 from greenfly.core.geometry import area, intersection, iou, overlapping_pairs, overlaps
 from greenfly.core.plan import RunPlan
 
@@ -25,6 +26,7 @@ def suppress(found: Boxes, max_overlap: float, nested: bool = True) -> Boxes:
     """Best first, drop each find that overlaps a better one which was kept; with `nested`, or lies in or around it.
 
     Overlap ignores labels, since one insect has one label. Nesting does not, since an aphid can lie within a fly's box.
+    Nested clusters all stay: see `outer_scores`.
     A weaker find never changes the fate of a stronger one, so listing more of them leaves the count as it is.
     """
     found = found[np.lexsort((found.corners[:, 0], found.corners[:, 1], -found.scores))]
@@ -34,7 +36,7 @@ def suppress(found: Boxes, max_overlap: float, nested: bool = True) -> Boxes:
     same = iou(first, second) > max_overlap
     if nested:
         inside = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
-        same |= inside & (found.labels[better] == found.labels[worse])
+        same |= inside & (found.labels[better] == found.labels[worse]) & (found.labels[better] != CLUSTER)
     return found[_survivors(len(found), better[same], worse[same])]
 
 
@@ -53,6 +55,19 @@ def with_votes(kept: Boxes, found: Boxes, rule: str = "vote") -> Boxes:
     np.add.at(shifts, owner, (voters.corners - kept.corners[owner]) * weights[:, None])
     totals = np.bincount(owner, weights, len(kept)).clip(min=WEAKEST_VOTERS[rule])
     return kept.with_corners(kept.corners + shifts / totals[:, None])
+
+
+def outer_scores(found: Boxes) -> Floats:
+    """For each cluster, the best score of a larger one around it; else 0.
+
+    A part of a colony looks like a colony, often more surely. So it counts only where the whole does not.
+    """
+    scores, clusters = np.zeros(len(found)), np.flatnonzero(found.labels == CLUSTER)
+    inner, outer = (clusters[side] for side in overlapping_pairs(found.corners[clusters], found.corners[clusters]))
+    part, whole = found.corners[inner], found.corners[outer]
+    within = (intersection(part, whole) > _INSIDE * area(part)) & (area(part) < area(whole))
+    np.maximum.at(scores, inner[within], found.scores[outer[within]])
+    return scores
 
 
 def _survivors(count: int, better: Indices, worse: Indices) -> Indices:

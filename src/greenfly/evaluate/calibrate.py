@@ -9,6 +9,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.ranges import ALL, COVERAGE, Widths, spread
 from greenfly.core.sample import Dataset
+from greenfly.counting.merge import outer_scores
 
 FEWEST_PHOTOS = round(COVERAGE / (1 - COVERAGE))
 """With fewer, even the worst error seen is beaten more than one time in ten."""
@@ -41,7 +42,7 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
     for label in labels:
         sought = np.array([label not in sample.unsought for dataset, _ in sets for sample in dataset.samples])
         true = np.array([np.count_nonzero(boxes.labels == label) for boxes in truth])
-        counts = np.array([_counts_by_threshold(finds.scores[finds.labels == label]) for finds in found])
+        counts = np.array([_counts_by_threshold(finds[finds.labels == label]) for finds in found])
         size = np.maximum(np.bincount(owner, true), _FEWEST_PER_PHOTO * np.bincount(owner))
         errors = (np.abs(counts - true[:, None]) * (sought / size[owner])[:, None]) @ _SMOOTHING
         if not true[sought].any():
@@ -61,8 +62,11 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
     return Calibration(thresholds, widths, note + (f" None for {', '.join(lacking)}: {needs}." if lacking else ""))
 
 
-def _counts_by_threshold(scores: Floats) -> Floats:
-    return (len(scores) - np.searchsorted(np.sort(scores), _THRESHOLDS)).astype(float)
+def _counts_by_threshold(found: Boxes) -> Floats:
+    outdone = np.minimum(found.scores, outer_scores(found))
+    below = [np.searchsorted(np.sort(scores), _THRESHOLDS) for scores in (outdone, found.scores)]
+    counts: Floats = (below[0] - below[1]).astype(float)
+    return counts
 
 
 def _least(errors: Floats) -> Indices:

@@ -7,7 +7,7 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.images.reduced import reduced
 
 SIDE = 1024
-HOTTEST = 0.3
+HOTTEST = 0.5
 """The share of the ground under aphids at which the colour is full. It is fixed, so that maps can be compared."""
 
 _CELL = 4

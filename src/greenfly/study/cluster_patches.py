@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +26,19 @@ class CutSet:
     notes: list[str]
     _wholes: dict[Path, tuple[Sample, Labels]]
     _patches: dict[Path, list[tuple[Sample, Labels]]]
+    _labelled: dict[tuple[Path, Variant], list[Sample]] = field(default_factory=dict)
+    """Every fold but one learns from a photo's patches, so they are made once."""
 
     def whole(self, photo: Path, variant: Variant) -> Sample:
         sample, labels = self._wholes[photo]
         return sample.relabelled(variant.boxes(labels))
 
     def patches(self, photos: Sequence[Path], variant: Variant, keep_emptied: bool = False) -> list[Sample]:
-        patches = (
-            sample.relabelled(variant.boxes(labels)) for photo in photos for sample, labels in self._patches[photo]
-        )
+        for photo in photos:
+            if (photo, variant) not in self._labelled:
+                own = [sample.relabelled(variant.boxes(labels)) for sample, labels in self._patches[photo]]
+                self._labelled[photo, variant] = own
+        patches = (patch for photo in photos for patch in self._labelled[photo, variant])
         return [patch for patch in patches if keep_emptied or len(patch.boxes)]
 
 
