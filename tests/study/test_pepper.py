@@ -8,11 +8,11 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.evaluate.document import Document, Figure, Section, write_document
 from greenfly.evaluate.scores import JudgedPhoto
 from greenfly.study import pepper, runs
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.conditions import aggregation_level, darkened_copies, light_level, with_conditions
-from greenfly.study.document import Document, Figure, Section, write_document
 
 
 @pytest.fixture

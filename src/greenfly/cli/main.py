@@ -14,9 +14,11 @@ from greenfly.cli.count import count
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.info import info
 from greenfly.cli.patches import patches
+from greenfly.cli.serve import backup, serve
 from greenfly.cli.split import split
 from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train
+from greenfly.cli.trend import trend
 from greenfly.core.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
@@ -25,6 +27,9 @@ app.command()(count)
 app.command()(train)
 app.command()(evaluate)
 app.command()(info)
+app.command()(trend)
+app.command()(serve)
+app.command()(backup)
 data = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check and prepare labelled photos.")
 app.add_typer(data, name="data")
 data.command()(check)

@@ -11,7 +11,7 @@ from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, 
 from greenfly.cli.train_extra import start_training_process
 
 if TYPE_CHECKING:
-    from greenfly.study.document import Document
+    from greenfly.evaluate.document import Document
     from greenfly.study.runs import Run
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or that of the same study, to go on with it.")]
@@ -103,7 +103,7 @@ def _carry_out(runs: Sequence["Run"]) -> None:
 
 def _publish(document: "Document", out: Path) -> None:
     from greenfly.cli.text_table import show_table
-    from greenfly.study.document import write_document
+    from greenfly.evaluate.document import write_document
 
     page = write_document(document, out)
     show_table(document.headline)

@@ -44,3 +44,8 @@ def spreadsheet_text(text: str) -> str:
     """A user's text as a one-line cell, with an apostrophe in front where a spreadsheet would run it as a formula."""
     text = plain_text(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def unguarded_text(cell: str) -> str:
+    """Undo `spreadsheet_text`."""
+    return cell[1:] if cell.startswith("'") and spreadsheet_text(cell[1:]) == cell else cell

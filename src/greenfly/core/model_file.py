@@ -60,7 +60,7 @@ def read_model(path: str | os.PathLike[str] | None = None) -> Model:
     file = BUNDLED_MODEL if path is None else Path(path)
     try:
         _check_size(file.stat().st_size)
-        return _unpack(file.read_bytes(), file)
+        return unpack_model(file.read_bytes(), file)
     except OSError as error:
         raise GreenflyError(f"{file}: cannot open this model ({error.strerror}). Check the path.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, TypeError, ValueError) as error:
@@ -102,7 +102,7 @@ def _pack(model: Model) -> bytes:
     return packed.getvalue()
 
 
-def _unpack(packed: bytes, file: Path) -> Model:
+def unpack_model(packed: bytes, file: Path) -> Model:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()))
         description: dict[str, Any] = json.loads(archive.read(_DESCRIPTION))

@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from greenfly.core.csv_file import csv_bytes
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import spreadsheet_text
+from greenfly.core.files import unguarded_text
 from greenfly.core.sample import Fault, Sample
 from greenfly.data.formats.layout import METADATA, Layout, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex, folded
@@ -55,7 +55,7 @@ def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault])
     photo_column = next(column for column in _PHOTO_COLUMNS if column in table.columns)
     rows: dict[Path, dict[str, str]] = {}
     for line, row in table.rows.items():
-        cells = {_unguarded(column): _unguarded(cell) for column, cell in row.items() if cell}
+        cells = {unguarded_text(column): unguarded_text(cell) for column, cell in row.items() if cell}
         name = cells.pop(photo_column, "")
         if folder := cells.pop(FOLDER, ""):
             name = f"{folder}/{PureWindowsPath(name).name}"
@@ -87,8 +87,3 @@ def _read_table(file: Path) -> Table:
     if table is None:
         raise GreenflyError(f"{file}: no column is called `photo` or `file`. Add one with the photos' names.")
     return table
-
-
-def _unguarded(cell: str) -> str:
-    """Undo `spreadsheet_text`."""
-    return cell[1:] if cell.startswith("'") and spreadsheet_text(cell[1:]) == cell else cell

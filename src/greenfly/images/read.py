@@ -62,6 +62,12 @@ def read_photo(source: PhotoSource) -> Photo:
     )
 
 
+def read_upload(data: bytes, name: str, max_pixels: int) -> Photo:
+    """A file's bytes under the user's name for it, with a limit of its own."""
+    with _explained(name):
+        return _read_file(io.BytesIO(data), name, max_pixels)
+
+
 def read_header(path: str | os.PathLike[str]) -> Header:
     """A photo's size and orientation, without decoding it."""
     with _explained(os.fsdecode(path)), Path(path).open("rb") as file:
@@ -70,8 +76,8 @@ def read_header(path: str | os.PathLike[str]) -> Header:
         return Header(width, height, read_orientation(image))
 
 
-def _read_file(file: IO[bytes], name: str | None) -> Photo:
-    image = _open(file)
+def _read_file(file: IO[bytes], name: str | None, max_pixels: int | None = None) -> Photo:
+    image = _open(file, max_pixels)
     turn, taken, position = _pending_turn(image), read_taken(image), read_position(image)
     return Photo(turn_upright(decode(image, file), turn), name, taken, position)
 
@@ -106,21 +112,22 @@ def _checked_array(array: NDArray[Any]) -> Pixels:
     return np.ascontiguousarray(array)
 
 
-def _open(file: IO[bytes]) -> ImageFile:
+def _open(file: IO[bytes], max_pixels: int | None = None) -> ImageFile:
     image = open_image(file)
     if image is None:
         cause = "it is not a photo in a known format" if file.read(1) else "it is empty"
         raise GreenflyError(f"{cause}. Copy it from the camera again, or save it as {FORMAT_NAMES}.")
-    _check_size(*image.size)
+    _check_size(*image.size, max_pixels)
     return image
 
 
-def _check_size(width: int, height: int) -> None:
+def _check_size(width: int, height: int, limit: int | None = None) -> None:
+    limit = limit or MAX_PIXELS
     if not width or not height:
         raise GreenflyError(f"it has no pixels ({width} x {height}). Was it cropped to nothing?")
-    if width * height > MAX_PIXELS:
+    if width * height > limit:
         raise GreenflyError(
-            f"it is {width:,} x {height:,} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels. "
+            f"it is {width:,} x {height:,} pixels, over the limit of {limit // 10**6} megapixels. "
             "Cut it into parts, or scan it at a lower resolution."
         )
 

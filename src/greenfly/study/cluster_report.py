@@ -9,10 +9,10 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
 from greenfly.counting.counter import above_thresholds
 from greenfly.evaluate.curve import Curve
+from greenfly.evaluate.document import Document, Figure, Row, Section
 from greenfly.evaluate.matching import Overlaps
 from greenfly.evaluate.plots import curves_plot
 from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, Place
-from greenfly.study.document import Document, Figure, Row, Section
 from greenfly.study.runs import Outcome, read_outcome
 from greenfly.study.training_table import training_section
 from greenfly.train.job import Job

@@ -47,7 +47,7 @@ def preset_named(name: str) -> Preset:
         budgets = dict.fromkeys(DETECTORS, Budget(CLUSTERS)) | {OURS: Budget(replace(ours, epochs=CLUSTERS.epochs))}
         return Preset(10, Cutting(400), 10, None, budgets)
     theirs = replace(quick_recipe(DETECTORS[0]), pauses=0, crop=192, late_crop=192)
-    budgets = {f"{name}-resnet18-64": Budget(theirs, 600) for name in DETECTORS} | {OURS: Budget(ours, 2_000)}
+    budgets = {f"{name}-resnet18-64": Budget(theirs, 600) for name in DETECTORS} | {OURS: Budget(ours, 2_400)}
     # Derived clusters seldom lie within the paper's 10 px of each other, which would leave two variants alike.
     return Preset(3, Cutting(192), 30, 1.0, budgets)
 

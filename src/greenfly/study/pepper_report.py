@@ -8,6 +8,7 @@ import numpy as np
 
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
+from greenfly.evaluate.document import Document, Figure, Row, Section
 from greenfly.evaluate.evaluation import Evaluation, evaluate
 from greenfly.evaluate.gallery import models_side_by_side
 from greenfly.evaluate.plots import counts_plot, curves_plot
@@ -16,7 +17,6 @@ from greenfly.evaluate.tables import INTERVALS
 from greenfly.images.read import read_photo
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.conditions import AGGREGATION, LIGHT, SCENE, with_conditions
-from greenfly.study.document import Document, Figure, Row, Section
 from greenfly.study.pepper import ABLATION, BASELINE, DARKNETS, IMPROVED, LOW_LIGHT, OURS, TEST
 from greenfly.study.runs import Run, read_outcome
 from greenfly.study.timing import tile_milliseconds

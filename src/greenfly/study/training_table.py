@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from greenfly.study.document import Row, Section
+from greenfly.evaluate.document import Row, Section
 from greenfly.study.runs import Outcome
 from greenfly.train.job import Job
 

@@ -1,4 +1,4 @@
-"""A study's report, written three ways: one HTML page, Markdown, and a CSV file for each table."""
+"""A report, written three ways: one HTML page, Markdown, and a CSV file for each table."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greenfly.core.csv_file import Cell, write_csv
+from greenfly.core.errors import GreenflyError
 from greenfly.core.files import plain_text, write_atomically
 from greenfly.evaluate.bootstrap import Estimate
 from greenfly.evaluate.markup import page_html, table_html, text
+from greenfly.evaluate.report import check_report_path
 from greenfly.evaluate.tables import Table, figure, with_interval
 
 
@@ -58,6 +60,15 @@ class Document:
     @property
     def headline(self) -> Table:
         return self.sections[0].table
+
+
+def claim_for_report(document: Document, folder: Path) -> None:
+    """A report may replace an earlier one, and no other file."""
+    names = ["report.md", *(f"{section.name}.csv" for section in document.sections if section.rows)]
+    check_report_path(folder / "report.html")
+    taken = [folder / name for name in names if (folder / name).exists()]
+    if taken and not (folder / "report.html").exists():
+        raise GreenflyError(f"{taken[0]}: greenfly did not write this, and leaves it alone. Choose another --out.")
 
 
 def write_document(document: Document, folder: Path) -> Path:

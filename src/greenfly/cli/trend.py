@@ -1,0 +1,91 @@
+"""`greenfly trend`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from greenfly.cli.console import show_note
+
+Rules = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of your own rules, to add to greenfly's.")]
+
+
+def _parse_size(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, text.lower().split("x"))
+    except ValueError:
+        width = height = math.nan
+    if not (0 < width < 1e4 and 0 < height < 1e4):
+        raise typer.BadParameter("write it in centimetres, like 15x10.", param_hint="--board-size")
+    return width, height
+
+
+def trend(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="counts.csv from `count`, or a sheet with date, place and count.")
+    ],
+    kind: Annotated[
+        Literal["leaf", "plant", "stem", "board"] | None,
+        typer.Option(case_sensitive=False, help="What each row is the whole of, where it does not say."),
+    ] = None,
+    rule: Annotated[str | None, typer.Option(metavar="NAME", help="The rule to decide by, such as sorghum.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="N", help="Your own threshold, in aphids a leaf, plant or stem.")
+    ] = None,
+    rules: Rules = None,
+    board_size: Annotated[str, typer.Option(metavar="WxH", help="Of the sticky boards, in centimetres.")] = "15x10",
+    logger: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Temperature, humidity, light and CO2, to plot with the counts.")
+    ] = None,
+    base: Annotated[float, typer.Option(metavar="°C", help="The base temperature of degree-days.")] = 4.0,
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None,
+        typer.Option(case_sensitive=False, help="The order of day, month and year, where dates do not show it."),
+    ] = None,
+    label: Annotated[str, typer.Option(metavar="NAME", help="The column of counts.csv to follow.")] = "aphid",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record in place of the tables.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report with charts, and its tables.")] = None,
+) -> None:
+    """Is it rising, and do I act? Trends, thresholds and efficacy from counts over time."""
+    if rule is not None and threshold is not None:
+        raise typer.BadParameter("give --rule or --threshold, not both.")
+    if not -20 <= base <= 30:
+        raise typer.BadParameter("give from -20 to 30 °C.", param_hint="--base")
+
+    from greenfly.cli.text_table import show_table
+    from greenfly.core.files import plain_text
+    from greenfly.evaluate.document import claim_for_report, write_document
+    from greenfly.monitor.climate import climate_days, climate_summary
+    from greenfly.monitor.efficacy import trials
+    from greenfly.monitor.report import advice, trend_report
+    from greenfly.monitor.rules import read_rules, rule_named
+    from greenfly.monitor.sheets.counts import read_sheet
+    from greenfly.monitor.sheets.logger import read_logger
+    from greenfly.monitor.trend import Settings, trends
+
+    settings = Settings(
+        None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size)
+    )
+    sheet = read_sheet(file, kind or "", label, dates)
+    climate = climate_days(read_logger(logger, dates), base) if logger else []
+    found = trends(sheet.records, sheet.events, lambda _: settings)
+    compared = list(trials([each.series for each in found], sheet.events))
+    report = trend_report(found, compared, climate, base, sheet.notes)
+    if out is not None:
+        claim_for_report(report, out)
+        show_note(f"The report is {write_document(report, out)}")
+    if as_json:
+        record = {
+            "places": [each.to_record() for each in found],
+            "efficacy": [each.to_record() for each in compared],
+            "climate": climate_summary(climate, base) if logger else None,
+            "notes": sheet.notes,
+        }
+        print(json.dumps(record))
+        return
+    for section in report.sections[: 1 + bool(compared)]:
+        show_table(section.table)
+    lines = [f"{each.title}, {each.measure}: {line}" for each in found for line in advice(each)]
+    print(*map(plain_text, [*lines, *report.notes]), sep="\n")

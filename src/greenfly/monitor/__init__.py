@@ -1,0 +1,1 @@
+"""From counts to decisions: trends, thresholds and trials."""

@@ -1,0 +1,1 @@
+"""Reading the tables that people keep: counts, and a logger's readings."""

@@ -1,0 +1,86 @@
+"""A climate logger's table: a time, and any of temperature, humidity, light and CO2."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from greenfly.core.errors import GreenflyError
+from greenfly.data.formats.parse import MALFORMED, cause_of
+from greenfly.data.formats.table import Table, read_table
+from greenfly.monitor.climate import Readings
+from greenfly.monitor.sheets.dates import DateOrder, read_moments
+from greenfly.monitor.sheets.numbers import read_numbers
+
+_NAMES = {
+    "temperature": re.compile(r"^(?!.*dew).*(temp|celsius|fahrenheit|°[cf])"),
+    "humidity": re.compile(r"^(?!.*abs).*(humid|(?<![a-z])rh(?![a-z]))"),
+    "light": re.compile(r"light|lux|illumin|ppfd|(?<![a-z])par(?![a-z])"),
+    "co2": re.compile(r"co2|co₂"),
+}
+_WHEN = re.compile(r"date|time|^day$")
+_FAHRENHEIT, _CELSIUS = (
+    re.compile(rf"{word}|(?<![a-z])(deg)?{word[0]}(?![a-z])") for word in ("fahrenheit", "celsius")
+)
+_UNIT = re.compile(r"\s*(°\s?c|%(\s?rh)?|ppm|lux|lx)$", re.IGNORECASE)
+_COLDEST, _HOTTEST = -50, 60
+
+
+def read_logger(file: Path, dates: DateOrder | None = None, name: str | None = None) -> Readings:
+    """`name` is what messages call the file."""
+
+    def is_header(columns: Collection[str]) -> bool:
+        when = [column for column in columns if _WHEN.search(column)]
+        others = [column for column in columns if column not in when]
+        return bool(when) and any(pattern.search(column) for pattern in _NAMES.values() for column in others)
+
+    try:
+        table = read_table(file, is_header)
+        if table is None or not table.rows:
+            raise ValueError("it has no rows under a column of times and one of temperature, humidity, light or CO2")
+        return _readings(table, dates)
+    except MALFORMED as error:
+        raise GreenflyError(f"{name or file}: {cause_of(error)}.") from error
+
+
+def _readings(table: Table, dates: DateOrder | None) -> Readings:
+    when = sorted(
+        (name for name in table.columns if _WHEN.search(name) and "zone" not in name), key=lambda n: "date" not in n
+    )
+    first = min(table.rows)
+    has_units = not re.search(r"\d", table.rows[first][when[0]])  # Some loggers put them in a row of their own.
+    units = table.rows.pop(first) if has_units and len(table.rows) > 1 else {}
+    is_whole = any(":" in row[when[0]] for row in table.rows.values())
+    times = {line: " ".join(row[name] for name in when[: 1 if is_whole else 2]) for line, row in table.rows.items()}
+    moments, readings = read_moments(times, dates), {}
+    for quantity, pattern in _NAMES.items():
+        if columns := [name for name in table.columns if pattern.search(name) and name not in when]:
+            column = _one_of(columns, quantity)
+            cells = {line: _UNIT.sub("", row[column]) for line, row in table.rows.items()}
+            numbers = read_numbers(cells, under_1000=quantity in ("temperature", "humidity"))
+            values = {line: value for line, value in numbers.items() if value is not None}
+            values = (
+                _in_celsius(values, f"{column} {units.get(column, '')}".lower())
+                if quantity == "temperature"
+                else values
+            )
+            readings[quantity] = {moments[line]: value for line, value in values.items()}
+    return readings
+
+
+def _one_of(columns: list[str], quantity: str) -> str:
+    celsius = [name for name in columns if not _FAHRENHEIT.search(name)] if quantity == "temperature" else columns
+    if len(chosen := celsius or columns) > 1:
+        raise ValueError(f"its columns {' and '.join(map(repr, chosen))} both give the {quantity}. Keep one")
+    return chosen[0]
+
+
+def _in_celsius(values: dict[int, float], column: str) -> dict[int, float]:
+    if _FAHRENHEIT.search(column) and not _CELSIUS.search(column):
+        values = {line: (value - 32) / 1.8 for line, value in values.items()}
+    for line, value in values.items():
+        if not _COLDEST <= value <= _HOTTEST:
+            raise ValueError(
+                f"line {line}: {value:g} °C is no air temperature. If the column is in Fahrenheit, put (F) in its "
+                "name; if the reading failed, leave the cell empty"
+            )
+    return values

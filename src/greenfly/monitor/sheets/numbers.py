@@ -1,0 +1,43 @@
+"""Numbers as people write them, with a decimal point or comma, and marks between thousands."""
+
+import re
+from collections.abc import Mapping
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", "?", "missing")
+_BY_DECIMAL_MARK = {
+    mark: re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:e[+-]?\d\d?)?")
+    for mark, other in (".,", ",.")
+}
+_LARGEST = 1e9
+
+
+def read_numbers(cells: Mapping[int, str], under_1000: bool = False) -> dict[int, float | None]:
+    """By line; None for an empty cell. Raises ValueError, naming the line.
+
+    1,234 is refused unless the column shows which mark is its decimal one, or its values are known to be `under_1000`.
+    """
+    readings = {text: _readings(text, under_1000) for text in set(cells.values())}
+    marks = list(_BY_DECIMAL_MARK)
+    for line, text in cells.items():
+        if not (left := [mark for mark in marks if mark in readings[text]]):
+            cause = "has another decimal mark than the rest" if readings[text] else "is not a number"
+            raise ValueError(f"line {line}: {text!r:.40} {cause}. Correct it, or leave the cell empty")
+        marks = left
+    for line, text in cells.items():
+        if len(values := {readings[text][mark] for mark in marks}) > 1:
+            either = " or ".join(sorted(f"{value:g}" for value in values))
+            raise ValueError(f"line {line}: {text} could be {either}. Write it without marks between thousands")
+    return {line: readings[text][marks[0]] for line, text in cells.items()}
+
+
+def _readings(text: str, under_1000: bool) -> dict[str, float | None]:
+    plain = " ".join(text.lower().split()).replace("\u2212", "-").replace("\u2019", "'").removeprefix("'")
+    if plain in _MISSING:
+        return dict.fromkeys(_BY_DECIMAL_MARK)
+    readings: dict[str, float | None] = {}
+    for mark, pattern in _BY_DECIMAL_MARK.items():
+        if len(plain) < 40 and pattern.fullmatch(plain) and re.match(r"[^e]*\d", plain):
+            value = float(re.sub(rf"[^\de+\-{mark}]", "", plain).replace(",", "."))
+            if abs(value) < (1000 if under_1000 else _LARGEST):
+                readings[mark] = value
+    return readings

@@ -1,0 +1,1 @@
+"""The review app: its store, its HTTP API and its pages."""

@@ -1,0 +1,42 @@
+"""The store's counts as a sheet that `greenfly trend` reads, and its checked photos as a labelled set."""
+
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from greenfly.core.boxes import Boxes
+from greenfly.core.csv_file import Cell, csv_bytes
+from greenfly.core.errors import GreenflyError
+from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.monitor.records import RANGE_DEVIATIONS
+from greenfly.web.lessons import checked_pictures
+from greenfly.web.service import Service
+
+_COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
+model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 3) AS aphid_high,
+CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects
+FROM photos WHERE deleted = 0 ORDER BY day, id"""
+_COLUMNS = (
+    *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
+    *("aphid", "aphid_high", "corrected", "checked", "insects", "event"),
+)
+
+
+def counts_csv(service: Service) -> bytes:
+    events = [row | {"date": row["day"], "event": row["action"]} for row in service.places.event_rows()]
+    rows: list[list[Cell]] = [list(map(row.get, _COLUMNS)) for row in service.database.rows(_COUNTS) + events]
+    return csv_bytes([_COLUMNS, *rows])
+
+
+def write_labels(service: Service, label_format: LabelFormat, target: IO[bytes]) -> None:
+    """A zip of what people have checked. A model's unchecked boxes are no labels."""
+    with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
+        folder, numbers = Path(scratch), service.photos.numbers("teaches")
+        if not (samples := [sample for number in numbers for sample in checked_pictures(service, number, folder)]):
+            raise GreenflyError("No photo is checked yet, so there are no labels. Review one, and mark it as checked.")
+        labels = sorted({"aphid", *Boxes.join(sample.boxes for sample in samples).labels.tolist()})
+        write_dataset(samples, labels, folder / "labels", label_format)
+        with zipfile.ZipFile(target, "w") as archive:
+            for file in sorted((folder / "labels").iterdir()):
+                archive.write(file, f"labels/{file.name}")

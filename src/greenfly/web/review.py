@@ -1,0 +1,115 @@
+"""A user's corrections to one photo, and what they come to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from greenfly.core.boxes import Boxes
+from greenfly.core.clusters import APHID
+from greenfly.core.geometry import overlaps
+from greenfly.core.ranges import spread
+from greenfly.monitor.records import RANGE_DEVIATIONS
+
+NOT_ALIVE = ("mummy", "dead")
+"""Labels that a user can give besides the model's. They are no aphids to a trend."""
+_SAME_INSECT = 0.3
+
+Record = dict[str, Any]
+"""What `greenfly count --json` gives."""
+Box = tuple[float, float, float, float, str]
+Polygon = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Review:
+    boxes: list[Box]
+    region: Polygon | None = None
+    """Only what lies within it is counted."""
+    checked: bool = False
+    """Whether a person has looked at all that is counted."""
+    checked_regions: list[Polygon] = field(default_factory=list)
+    """Parts in which every insect is marked, to learn from."""
+    own: list[Box] = field(default_factory=list)
+    """The boxes that the user drew or relabelled."""
+    removed: list[Box] = field(default_factory=list)
+    """The boxes of any model that the user did away with."""
+
+    @classmethod
+    def unchanged(cls, record: Record) -> "Review":
+        return cls([(*found["box"], found["label"]) for found in record["detections"]])
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Review":
+        boxes: dict[str, Any] = {name: list(map(tuple, stored[name])) for name in ("boxes", "own", "removed")}
+        return cls(**stored | boxes)
+
+    @property
+    def is_corrected(self) -> bool:
+        return bool(self.own or self.removed or self.checked)
+
+    def after(self, earlier: "Review") -> "Review":
+        """This review, with what the user has changed since a model counted."""
+        by_models = {*earlier.boxes, *earlier.removed} - set(earlier.own)
+        own, removed = [box for box in self.boxes if box not in by_models], sorted(by_models - set(self.boxes))
+        return Review(self.boxes, self.region, self.checked, self.checked_regions, own, removed)
+
+    def recounted(self, record: Record) -> "Review":
+        """Another model's finds, wherever the user has had no say."""
+        new, old = Review.unchanged(record).boxes, self.boxes
+        settled = [self.region, *self.checked_regions] if self.checked else self.checked_regions
+        is_free = ~_within_any(new, settled)
+        found, _, overlap = overlaps(as_boxes(new).corners, as_boxes(self.own + self.removed).corners)
+        is_free[found[overlap >= _SAME_INSECT]] = False
+        own = set(self.own)
+        kept = [box for box, inside in zip(old, _within_any(old, settled), strict=True) if inside or box in own]
+        added = [box for box, free in zip(new, is_free, strict=True) if free]
+        return Review(kept + added, self.region, self.checked, self.checked_regions, self.own, self.removed)
+
+    def counts(self) -> Counter[str]:
+        return Counter(
+            box[4] for box, inside in zip(self.boxes, within(self.boxes, self.region), strict=True) if inside
+        )
+
+
+def figures(record: Record, review: Review) -> dict[str, Any]:
+    """The columns that follow from a photo's finds. A poor photo has no count until a person has checked it."""
+    counts, usable = review.counts(), record["quality"] == "ok"
+    by_model = Review(Review.unchanged(record).boxes, review.region).counts()[APHID]
+    _, high = (record["range"] or {}).get(APHID) or (0, 0)
+    reach = max(high - record["counts"][APHID], 0) * spread(by_model) / spread(record["counts"][APHID])
+    return {
+        "model": record["model"],
+        "quality": record["quality"],
+        "model_count": by_model if usable else None,
+        "count": counts[APHID] if usable or review.checked else None,
+        "insects": counts.total() if usable or review.checked else None,
+        "error": 0.0 if review.checked else reach / RANGE_DEVIATIONS,
+        "corrected": review.is_corrected,
+        "checked": review.checked,
+        "teaches": review.checked or bool(review.checked_regions),
+    }
+
+
+def as_boxes(boxes: list[Box]) -> Boxes:
+    return Boxes.of([box[:4] for box in boxes], [box[4] for box in boxes])
+
+
+def within(boxes: list[Box], region: Polygon | None) -> NDArray[np.bool_]:
+    """By their centres. No region is the whole photo."""
+    if region is None:
+        return np.ones(len(boxes), bool)
+    outline = np.array(region, np.float32)
+    return np.array(
+        [cv2.pointPolygonTest(outline, centre, False) >= 0 for centre in as_boxes(boxes).centres.tolist()], bool
+    )
+
+
+def _within_any(boxes: list[Box], regions: list[Polygon | None] | list[Polygon]) -> NDArray[np.bool_]:
+    inside = np.zeros(len(boxes), bool)
+    for region in regions:
+        inside |= within(boxes, region)
+    return inside

@@ -1,0 +1,91 @@
+"""What requests may hold, with every limit."""
+
+import unicodedata
+from datetime import date
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request, UploadFile
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from greenfly.core.files import plain_text
+from greenfly.monitor.records import Action, Kind
+from greenfly.web.service import Service
+
+MOST_BOXES = 100_000
+MOST_CORNERS = 2_000
+UNNAMED_PLACE = "No place"
+
+
+def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def tidy(text: str) -> str:
+    return plain_text(unicodedata.normalize("NFC", " ".join(text.split())))
+
+
+App = Annotated[Service, Depends(_service)]
+Number = Annotated[int, Path(ge=1, lt=2**63)]
+Name = Annotated[str, Field(max_length=120), AfterValidator(tidy)]
+Place = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
+Day = Annotated[date, Field(ge=date(1950, 1, 1), le=date(2099, 12, 31))]
+Coordinate = Annotated[float, Field(ge=0, le=1e6)]
+Outline = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=3, max_length=MOST_CORNERS)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def columns(self, *without: str) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(without))
+
+
+class Tags(Input):
+    place: Place = UNNAMED_PLACE
+    kind: Kind = ""
+    unit: Name = ""
+    treatment: Name = ""
+    picked: bool = False
+
+
+class Upload(Tags):
+    photo: UploadFile
+    day: Annotated[Day | None, BeforeValidator(lambda day: day or None)] = None
+
+
+class TypedCount(Tags):
+    day: Day = Field(default_factory=date.today)
+    count: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+
+
+class NewTags(Tags):
+    day: Day
+    revision: int
+
+
+class NewReview(Input):
+    revision: int
+    boxes: Annotated[list[tuple[Coordinate, Coordinate, Coordinate, Coordinate, Name]], Field(max_length=MOST_BOXES)]
+    region: Outline | None = None
+    checked: bool = False
+    checked_regions: Annotated[list[Outline], Field(max_length=50)] = []
+
+
+class NewEvent(Input):
+    place: Place
+    action: Action
+    day: Day = Field(default_factory=date.today)
+    unit: Name = ""
+
+
+class PlaceSettings(Input):
+    rule: Name | None = None
+    threshold: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
+    board_width: Annotated[float, Field(gt=0, lt=1e4)] = 15
+    board_height: Annotated[float, Field(gt=0, lt=1e4)] = 10
+
+
+class NewSettings(PlaceSettings):
+    place: Place
+    earlier: PlaceSettings | None = None

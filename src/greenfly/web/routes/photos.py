@@ -1,0 +1,121 @@
+"""Counting, storing and reviewing photos."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Query, UploadFile
+from fastapi.responses import JSONResponse, Response
+
+from greenfly.core.errors import GreenflyError
+from greenfly.images.draw import encode_jpeg
+from greenfly.images.read import read_upload
+from greenfly.images.reduced import reduced
+from greenfly.web.review import NOT_ALIVE, Review
+from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload, tidy
+from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
+from greenfly.web.store.photos import View
+
+router = APIRouter()
+
+_LONGEST_SHOWN = 8192  # Phones refuse larger pictures.
+
+
+@router.post("/count")
+def count(photo: UploadFile, app: App, min_score: Annotated[float | None, Query(ge=0, le=1)] = None) -> Response:
+    """The record of `greenfly count --json`. Nothing is stored."""
+    with app.decoding:
+        result = app.counter.count(read_upload(photo.file.read(), _name_of(photo), MAX_UPLOAD_PIXELS), min_score)
+    return JSONResponse(result.to_record())
+
+
+@router.post("/photos")
+def add_photo(upload: Annotated[Upload, Form(media_type="multipart/form-data")], app: App) -> Response:
+    """Count a photo and store it. One that is stored already is left as it is."""
+    number, is_new = app.add_photo(upload.photo.file.read(), _name_of(upload.photo), _tags(app, upload, "photo"))
+    return JSONResponse(_described(app, number) | {"new": is_new}, 201 if is_new else 200)
+
+
+@router.post("/counts")
+def add_count(typed: TypedCount, app: App) -> Response:
+    """Log a unit that was counted by eye. By default it is clean."""
+    return JSONResponse(_described(app, app.photos.add_count(_tags(app, typed))), 201)
+
+
+@router.get("/photos")
+def list_photos(
+    app: App,
+    view: View = "newest",
+    place: str | None = None,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=500)] = 60,
+) -> Response:
+    rows, total = app.photos.listed(view, place, offset, limit)
+    return JSONResponse({"photos": rows, "total": total})
+
+
+@router.get("/photos/{number}")
+def get_photo(number: Number, app: App) -> Response:
+    return JSONResponse(_described(app, number))
+
+
+@router.put("/photos/{number}/tags")
+def set_tags(number: Number, tags: NewTags, app: App) -> Response:
+    app.photos.change(number, tags.revision, _tags(app, tags, "revision"))
+    return JSONResponse(_described(app, number) | {"revision": tags.revision + 1})
+
+
+@router.put("/photos/{number}/review")
+def set_review(number: Number, review: NewReview, app: App) -> Response:
+    """Replace the photo's boxes and regions. The model's own finds are kept beside them."""
+    stored = _described(app, number)
+    for x1, y1, x2, y2, label in review.boxes:
+        if not (x1 < x2 <= (stored["width"] or 0) and y1 < y2 <= (stored["height"] or 0)):
+            raise GreenflyError(f"The box at {x1:g}, {y1:g}, {x2:g}, {y2:g} has no area, or leaves the photo.")
+        if label not in stored["labels"]:
+            raise GreenflyError(f"There is no label {label!r}. Choose from: {', '.join(stored['labels'])}.")
+    app.photos.change(number, review.revision, {}, Review(**review.model_dump(exclude={"revision"})))
+    # The revision of this change, whatever has happened since, or the next could overwrite another tab's.
+    return JSONResponse(app.photos.get(number).row | {"revision": review.revision + 1})
+
+
+@router.delete("/photos/{number}", status_code=204)
+def delete_photo(number: Number, app: App) -> None:
+    """It leaves the lists and trends, and can be restored."""
+    app.photos.change(number, None, {"deleted": True})
+
+
+@router.post("/photos/{number}/restore", status_code=204)
+def restore_photo(number: Number, app: App) -> None:
+    app.photos.change(number, None, {"deleted": False})
+
+
+@router.get("/photos/{number}/thumbnail")
+def thumbnail(number: Number, app: App) -> Response:
+    return Response(app.photos.picture(number, "thumbnail"), media_type="image/jpeg")
+
+
+@router.get("/photos/{number}/picture")
+def picture(number: Number, app: App) -> Response:
+    """A JPEG that a browser shows upright."""
+    original, row = app.photos.picture(number, "original"), app.photos.get(number).row
+    if original.startswith(b"\xff\xd8") and max(row["width"], row["height"]) <= _LONGEST_SHOWN:
+        return Response(original, media_type="image/jpeg")
+    with app.decoding:
+        return Response(encode_jpeg(reduced(app.read(number).pixels, _LONGEST_SHOWN), 92), media_type="image/jpeg")
+
+
+def _name_of(photo: UploadFile) -> str:
+    return tidy((photo.filename or "photo")[-255:])
+
+
+def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:
+    return tags.columns(*without) | {"place": app.places.spelled(tags.place)}
+
+
+def _described(app: Service, number: int) -> dict[str, Any]:
+    row, record, review = app.photos.get(number)
+    review = review or Review([])
+    labels = dict.fromkeys(
+        [*app.counter.labels, "insect", *NOT_ALIVE, *(box[4] for box in review.boxes + review.removed)]
+    )
+    shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions")}
+    return row | shown | {"labels": list(labels), "record": record}

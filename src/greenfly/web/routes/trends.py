@@ -1,0 +1,98 @@
+"""Trends and decisions, and what they rest on: events, thresholds and loggers."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, UploadFile
+from fastapi.responses import JSONResponse, Response
+
+from greenfly.monitor.chart import trend_chart
+from greenfly.monitor.climate import BASE
+from greenfly.monitor.efficacy import trials
+from greenfly.monitor.report import heat_note
+from greenfly.monitor.rules import rule_named
+from greenfly.monitor.sheets.dates import DateOrder
+from greenfly.monitor.sheets.logger import read_logger
+from greenfly.monitor.trend import Settings, Trend, trends
+from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, Place, tidy
+from greenfly.web.service import Service
+
+router = APIRouter()
+
+
+@router.get("/places")
+def list_places(app: App) -> list[str]:
+    return app.places.names()
+
+
+@router.get("/trends")
+def all_trends(app: App) -> Response:
+    """Each place's figures and decision, and the efficacy of each treatment."""
+    found = _trends(app, None)
+    compared = trials([each.series for each in found], app.places.events())
+    return JSONResponse(
+        {"places": [each.summary() for each in found], "efficacy": [each.to_record() for each in compared]}
+    )
+
+
+@router.get("/trend")
+def one_trend(place: Place, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
+    """One place in full, with a chart of this width for each kind of unit."""
+    climate = app.places.climate(place)
+    return JSONResponse(
+        {
+            "trends": [each.to_record() | {"chart": trend_chart(each, climate, width)} for each in _trends(app, place)],
+            "events": [row for row in app.places.event_rows() if row["place"] == place],
+            "settings": app.places.settings(place),
+            "heat": "".join(heat_note(climate, BASE)),
+        }
+    )
+
+
+@router.get("/rules")
+def list_rules(app: App) -> Response:
+    return JSONResponse([vars(rule) | {"wording": rule.wording} for rule in app.rules.values()])
+
+
+@router.put("/settings", status_code=204)
+def set_settings(settings: NewSettings, app: App) -> None:
+    if settings.rule:
+        rule_named(settings.rule, app.rules)
+    earlier = settings.earlier.columns() if settings.earlier else None
+    app.places.set_settings(app.places.spelled(settings.place), settings.columns("place", "earlier"), earlier)
+
+
+@router.post("/events", status_code=201)
+def add_event(event: NewEvent, app: App) -> dict[str, int]:
+    return {"id": app.places.add_event(event.columns() | {"place": app.places.spelled(event.place)})}
+
+
+@router.delete("/events/{number}", status_code=204)
+def delete_event(number: Number, app: App) -> None:
+    app.places.mark_event(number, deleted=True)
+
+
+@router.post("/events/{number}/restore", status_code=204)
+def restore_event(number: Number, app: App) -> None:
+    app.places.mark_event(number, deleted=False)
+
+
+@router.post("/logger", status_code=204)
+def add_logger(
+    place: Annotated[Place, Form()], file: UploadFile, app: App, dates: Annotated[DateOrder | None, Form()] = None
+) -> None:
+    with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
+        copy = Path(scratch, "logger.csv")
+        copy.write_bytes(file.file.read())
+        readings = read_logger(copy, dates, tidy(file.filename or "The logger's file")[-255:])
+    app.places.add_readings(app.places.spelled(place), readings)
+
+
+def _trends(app: Service, place: str | None) -> list[Trend]:
+    def settings_of(name: str) -> Settings:
+        own = app.places.settings(name)
+        rule = app.rules.get((own["rule"] or "").lower())
+        return Settings(rule, own["threshold"], (own["board_width"], own["board_height"]))
+
+    return trends(app.places.records(place), app.places.events(), settings_of)

@@ -1,0 +1,89 @@
+"""What every route works with: the store, the model in use, and the rules."""
+
+import hashlib
+import math
+import threading
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from greenfly.core.clusters import APHID
+from greenfly.counting.counter import Counter
+from greenfly.images.draw import encode_jpeg
+from greenfly.images.read import Photo, read_upload
+from greenfly.images.reduced import reduced
+from greenfly.monitor.rules import read_rules
+from greenfly.web.store.database import Database
+from greenfly.web.store.models import Models
+from greenfly.web.store.photos import Counted, Photos
+from greenfly.web.store.places import Places
+from greenfly.web.tasks import Report, Tasks
+
+MAX_UPLOAD_PIXELS = 210_000_000
+PHOTOS_AT_ONCE = 3
+
+_THUMBNAIL = 360
+_NEAR_THRESHOLD = 0.15
+_DOUBT_OF_A_POOR_PHOTO = 1_000
+
+
+class Service:
+    def __init__(self, folder: Path, own_rules: Path | None = None) -> None:
+        self.rules = read_rules(own_rules)
+        self.database = Database(folder)
+        self.photos, self.places, self.models = Photos(self.database), Places(self.database), Models(self.database)
+        self.counter = Counter(self.models.active())
+        self.tasks = Tasks()
+        self.decoding = threading.Semaphore(PHOTOS_AT_ONCE)
+        """Held while a photo's pixels are in memory."""
+
+    def close(self) -> None:
+        self.tasks.stop()
+        self.database.close()
+
+    def add_photo(self, data: bytes, name: str, tags: dict[str, Any]) -> tuple[int, bool]:
+        """The photo's id, and whether it is new. One that was deleted comes back."""
+        digest = hashlib.sha256(data).hexdigest()
+        if (known := self.photos.with_digest(digest)) is not None:
+            if self.photos.get(known).row["deleted"]:
+                self.photos.change(known, None, {"deleted": False})
+            return known, False
+        with self.decoding:
+            photo = read_upload(data, name, MAX_UPLOAD_PIXELS)
+            counted, step = self._count(photo), max(max(photo.pixels.shape) // (4 * _THUMBNAIL), 1)
+            thumbnail = encode_jpeg(reduced(photo.pixels[::step, ::step], _THUMBNAIL), 80)
+        day = tags["day"] or (photo.taken or date.today().isoformat())[:10]
+        return self.photos.add(tags | {"digest": digest, "name": name, "day": day}, counted, data, thumbnail)
+
+    def switch_to(self, model: str) -> None:
+        self.models.activate(model)
+        self.counter = Counter(self.models.active())
+
+    def counted_by_others(self) -> list[int]:
+        return self.photos.numbers("model != ?", self.counter.model_id)
+
+    def recount(self, report: Report) -> None:
+        """With the model in use, keeping every correction."""
+        numbers = self.counted_by_others()
+        for done, number in enumerate(numbers):
+            report(done / len(numbers))
+            with self.decoding:
+                counted = self._count(self.read(number))
+            self.photos.recount(number, counted)
+
+    def read(self, number: int) -> Photo:
+        return read_upload(
+            self.photos.picture(number, "original"), self.photos.get(number).row["name"], MAX_UPLOAD_PIXELS
+        )
+
+    def _count(self, photo: Photo) -> Counted:
+        """A photo is in doubt by as many finds as lie near the threshold, against what its count would allow for."""
+        counter = self.counter
+        threshold = counter.model.thresholds[APHID]
+        result = counter.count(photo, max(min(counter.model.thresholds.values()) - _NEAR_THRESHOLD, 0))
+        near = np.count_nonzero(np.abs(result.detections.scores - threshold) < _NEAR_THRESHOLD)
+        doubt = near / math.sqrt(len(result.counted) + 1) if result.quality == "ok" else _DOUBT_OF_A_POOR_PHOTO
+        return Counted(replace(result, detections=result.counted).to_record(), float(doubt))

@@ -1,0 +1,76 @@
+// Taking and dropping photos.
+
+import { get, request } from "./api.js";
+import { button, fill, form, h, icon, toast } from "./dom.js";
+import { many } from "./format.js";
+import { photoCard } from "./photos.js";
+import { tagFields, tagsOf } from "./tags.js";
+import { droppedPhotos, isPhoto, upload, uploads } from "./uploads.js";
+
+const SHOWN = 24;
+
+export async function countPage(_, signal, redraw) {
+  const tags = form(".card", () => {}, h("h2", "Tags for the next photos"), tagFields(JSON.parse(localStorage.tags ?? "{}"), await get("/places")));
+  // A unit's name, a date and being picked belong to one batch, and would spoil the next if they were remembered.
+  tags.onchange = () => (localStorage.tags = JSON.stringify(tagsOf(tags), ["place", "kind", "treatment"]));
+
+  let opensReview = false;
+  function send(files) {
+    if (!files.length) return toast("There are no photos in that.");
+    opensReview = files.length === 1;
+    upload(files, tagsOf(tags));
+  }
+  function chooser(selector, options, ...content) {
+    const input = h("input.unseen", { type: "file", ...options });
+    input.onchange = () => {
+      send([...input.files].filter((file) => !options.webkitdirectory || isPhoto(file)));
+      input.value = "";
+    };
+    return h(`label.button${selector}`, input, ...content);
+  }
+  async function logClean() {
+    const values = tagsOf(tags);
+    if (!values.kind) return toast("First choose what was clean: a leaf, plant, stem or board.");
+    const { id, place } = await request("POST", "/counts", values);
+    toast(`Logged a clean ${values.kind} at ${place}.`, { title: "Undo", run: () => request("DELETE", `/photos/${id}`) });
+  }
+
+  const drop = h("section.drop",
+    h("img", { src: "logo.svg", alt: "" }),
+    h("h2", "Count the aphids in a photo"),
+    h("p", "Fill the frame with one leaf or board, in focus and in good light.", h("span.desk", " You can drop photos or a folder here.")),
+    h(".buttons",
+      chooser(".primary.large", { accept: "image/*", capture: "environment" }, icon("camera"), "Take a photo"),
+      chooser("", { accept: "image/*,.heic,.heif", multiple: true }, icon("photos"), "Choose photos"),
+      chooser(".desk", { webkitdirectory: true }, icon("folder"), "Choose a folder")),
+    button(".quiet", logClean, "No aphids? Log it without a photo"),
+  );
+  addEventListener("dragover", () => drop.classList.add("over"), { signal });
+  addEventListener("dragleave", () => drop.classList.remove("over"), { signal });
+  addEventListener("drop", (event) => (drop.classList.remove("over"), droppedPhotos(event.dataTransfer).then(send)), { signal });
+
+  const results = h("section.results");
+  function showResults() {
+    const { total, done } = uploads;
+    const failed = done.filter((item) => item.error);
+    const counted = done.filter((item) => item.photo);
+    const twice = counted.filter((item) => !item.photo.new).length;
+    if (opensReview && total === 1 && counted.length) {
+      if (twice) toast("This photo is here already, so it counts once. Its tags are unchanged.");
+      return (location.hash = `#/review?id=${counted[0].photo.id}`);
+    }
+    const retry = () => failed.forEach(({ file, tags }) => upload([file], tags));
+    fill(results, total > 0 && [
+      h("h2", done.length < total ? `Counting ${done.length + 1} of ${total}…` : `Counted ${many(counted.length, "photo")}`),
+      done.length < total && h("progress", { max: total, value: done.length }),
+      twice > 0 && h("p.muted", `Here already, and counted once: ${twice}.`),
+      failed.length > 0 && h(".notice.bad", failed.slice(0, SHOWN).map((item) => h("p", item.error)), button("", retry, `Try ${failed.length} again`)),
+      h(".grid", counted.slice(-SHOWN).reverse().map((item) => (item.card ??= photoCard(item.photo, {})))),
+    ]);
+  }
+  uploads.addEventListener("change", showResults, { signal });
+  const { photos } = await get("/photos", { limit: 10 });
+  if (uploads.total > 1) showResults();
+  else fill(results, photos.length > 0 && h(".desk.results", h("h2", "Latest"), h(".grid", photos.map((photo) => photoCard(photo, {}, redraw)))));
+  return h(".count", drop, results, tags);
+}

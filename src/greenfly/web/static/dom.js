@@ -1,0 +1,84 @@
+// Building pages. Text is only ever added as text.
+
+export function h(selector, ...parts) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  const hasOptions = parts[0]?.constructor === Object;
+  const options = hasOptions ? parts.shift() : {};
+  fill(element, ...parts);
+  for (const [name, value] of Object.entries(options)) {
+    if (name.includes("-") || name === "list") element.setAttribute(name, value);
+    else element[name] = value;
+  }
+  return element;
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(3).filter((child) => child || child === 0));
+  return element;
+}
+
+// Only for markup that greenfly itself wrote, in which users' text is escaped.
+export function svg(markup) {
+  return new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
+}
+
+const ICONS = {
+  camera: "M4 8h3l2-3h6l2 3h3v11H4zM12 16.5a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7z",
+  photos: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
+  trend: "M4 4v16h16M7 15l4-4 3 2 6-7",
+  model: "M12 3l2.2 6.8L21 12l-6.8 2.2L12 21l-2.2-6.8L3 12l6.8-2.2z",
+  folder: "M3 6h6l2 2h10v11H3z",
+  back: "M15 5l-7 7 7 7",
+  next: "M9 5l7 7-7 7",
+  mark: "M12 7v10M7 12h10M4 4h16v16H4z",
+  label: "M4 4h8l8 8-8 8-8-8zM8.5 8.5h.01",
+  region: "M6 8l6-4 8 5-2 9-9 2-5-6z",
+  part: "M6 8l6-4 8 5-2 9-9 2-5-6zM9 12l2.5 2.5L16 10",
+  undo: "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3",
+  eye: "M2 12s4-7 10-7 10 7 10 7-4 7-10 7-10-7-10-7zM12 15a3 3 0 1 0 0-6 3 3 0 0 0 0 6z",
+  check: "M5 12.5l4.5 4.5L19 7",
+  more: "M5 12h.01M12 12h.01M19 12h.01",
+};
+
+export function icon(name) {
+  return svg(`<svg xmlns="http://www.w3.org/2000/svg" class="icon ${name}" viewBox="0 0 24 24" aria-hidden="true"><path d="${ICONS[name]}"/></svg>`);
+}
+
+export const button = (selector, action, ...content) => h(`button${selector}`, { type: "button", onclick: action }, ...content);
+
+export const field = (title, control) => h("label.field", h("span", title), control);
+
+export function select(name, options, value) {
+  return h("select", { name, value }, options.map(([key, text]) => h("option", { value: key }, text)));
+}
+
+export function form(selector, submit, ...content) {
+  const element = h(`form${selector}`, ...content);
+  element.onsubmit = (event) => {
+    event.preventDefault();
+    submit(Object.fromEntries(new FormData(element)));
+  };
+  return element;
+}
+
+export function table(heading, rows) {
+  const line = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
+  return h(".table", h("table", line("th", heading), rows.map((row) => line("td", row))));
+}
+
+export function toast(text, action) {
+  const act = () => (note.remove(), action.run());
+  const note = h(".toast", h("span", text), action && button("", act, action.title));
+  document.querySelector("#toasts").replaceChildren(note);
+  setTimeout(() => note.remove(), 9000);
+}
+
+export function dialog(title, ...content) {
+  const box = h("dialog", h("header", h("h2", title), button(".quiet", () => box.close(), "Close")), ...content);
+  box.onclose = () => box.remove();
+  document.body.append(box);
+  box.showModal();
+  return box;
+}

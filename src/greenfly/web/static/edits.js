@@ -1,0 +1,130 @@
+// A photo's review: the changes to it, undoing them, and saving them in order.
+
+import { request } from "./api.js";
+
+const MOST_CORNERS = 2000;
+const unsaved = new Set();
+
+addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+
+export function isInside([x, y], outline) {
+  let inside = false;
+  outline.forEach(([x1, y1], index) => {
+    const [x2, y2] = outline.at(index - 1);
+    if (y1 > y !== y2 > y && x < x1 + ((y - y1) * (x2 - x1)) / (y2 - y1)) inside = !inside;
+  });
+  return inside;
+}
+
+const centreOf = ([x1, y1, x2, y2]) => [(x1 + x2) / 2, (y1 + y2) / 2];
+
+export class Edits {
+  problem = null;
+  #past = [];
+  #future = [];
+  #saved;
+  #saving = null;
+
+  constructor(photo, onChange) {
+    const { boxes, region, checked, checked_regions } = photo;
+    Object.assign(this, { photo, onChange });
+    this.review = this.#saved = { boxes, region, checked, checked_regions };
+  }
+
+  get isSaved() {
+    return this.review === this.#saved;
+  }
+
+  get canUndo() {
+    return this.#past.length > 0;
+  }
+
+  counts() {
+    const { boxes, region } = this.review;
+    const counts = new Map();
+    for (const box of boxes) if (!region || isInside(centreOf(box), region)) counts.set(box[4], (counts.get(box[4]) ?? 0) + 1);
+    return counts;
+  }
+
+  // The box whose middle is nearest, of those within `reach` of the point.
+  boxAt([x, y], reach) {
+    const near = this.review.boxes.filter(([x1, y1, x2, y2]) => x > x1 - reach && x < x2 + reach && y > y1 - reach && y < y2 + reach);
+    return this.#nearest(near, [x, y])[0];
+  }
+
+  // A new box is as large as its neighbours.
+  add(point, label, usualSide) {
+    const sides = this.#nearest(this.review.boxes, point).slice(0, 7).map(([x1, y1, x2, y2]) => (x2 - x1 + y2 - y1) / 2).sort((a, b) => a - b);
+    const reach = Math.max((sides[sides.length >> 1] ?? usualSide) / 2, 1);
+    const corners = [-reach, reach].flatMap((step) => this.#clipped([point[0] + step, point[1] + step]));
+    this.change({ boxes: [...this.review.boxes, [...corners, label]] });
+  }
+
+  remove(box) {
+    this.change({ boxes: this.review.boxes.filter((other) => other !== box) });
+  }
+
+  relabel(box, label) {
+    this.change({ boxes: this.review.boxes.map((other) => (other === box ? [...box.slice(0, 4), label] : other)) });
+  }
+
+  outline(points) {
+    const step = Math.ceil(points.length / MOST_CORNERS);
+    return points.filter((_, index) => index % step === 0).map((point) => this.#clipped(point));
+  }
+
+  change(changes) {
+    this.#past.push(this.review);
+    this.#future = [];
+    return this.#become({ ...this.review, ...changes });
+  }
+
+  undo() {
+    if (this.canUndo) this.#future.push(this.review), this.#become(this.#past.pop());
+  }
+
+  redo() {
+    if (this.#future.length) this.#past.push(this.review), this.#become(this.#future.pop());
+  }
+
+  // Resolves once all changes so far are saved, or have failed.
+  save() {
+    this.problem = null;
+    return (this.#saving ??= this.#send().finally(() => ((this.#saving = null), this.onChange())));
+  }
+
+  abandon() {
+    unsaved.delete(this);
+  }
+
+  #become(review) {
+    this.review = review;
+    unsaved.add(this);
+    const saving = this.problem?.status === 409 ? null : this.save();
+    this.onChange();
+    return saving;
+  }
+
+  async #send() {
+    try {
+      while (!this.isSaved) {
+        const review = this.review;
+        Object.assign(this.photo, await request("PUT", `/photos/${this.photo.id}/review`, { ...review, revision: this.photo.revision }));
+        this.#saved = review;
+      }
+      unsaved.delete(this);
+    } catch (error) {
+      this.problem = error;
+    }
+  }
+
+  #nearest(boxes, [x, y]) {
+    const distance = (box) => Math.hypot(centreOf(box)[0] - x, centreOf(box)[1] - y);
+    return boxes.map((box) => [distance(box), box]).sort((a, b) => a[0] - b[0]).map((pair) => pair[1]);
+  }
+
+  #clipped([x, y]) {
+    const within = (value, most) => Math.min(Math.max(Math.round(value * 100) / 100, 0), most);
+    return [within(x, this.photo.width), within(y, this.photo.height)];
+  }
+}

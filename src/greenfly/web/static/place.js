@@ -1,0 +1,99 @@
+// One place: its decision, chart, threshold, events and climate.
+
+import { formData, get, request } from "./api.js";
+import { button, field, form, h, select, svg, table, toast } from "./dom.js";
+import { capital, day, number, span, today } from "./format.js";
+import { address } from "./photos.js";
+import { direction, verdict } from "./trends.js";
+
+const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
+const DATE_ORDERS = [["", "As the file shows"], ["dmy", "Day, month, year"], ["mdy", "Month, day, year"], ["ymd", "Year, month, day"]];
+const OWN = " own";
+
+export async function placePage({ name = "" }, _, redraw) {
+  const width = Math.max(Math.min(innerWidth - (innerWidth < 760 ? 66 : 340), 940), 240);
+  const [{ trends, events, settings, heat }, rules] = await Promise.all([get("/trend", { place: name, width }), get("/rules")]);
+  const hasBoards = trends.some((trend) => trend.kind === "board");
+  return [
+    h("header.title", h("h1", name), h("a.button", { href: address("photos", { place: name }) }, "Photos")),
+    trends.toSorted((a, b) => (a.kind === "board") - (b.kind === "board")).map(trendCard),
+    h(".columns", settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), climateCard(name, heat, redraw)),
+  ];
+}
+
+function trendCard(trend) {
+  const { reason, source } = trend.decision;
+  const fact = (title, value, small) => h(".fact", h("span", title), h("strong", value), h("small", small));
+  const rate = (value) => number(value, 2);
+  return h("section.card.trend",
+    h("header", h("h2", capital(trend.kind), " counts", trend.treatment && ` (${trend.treatment})`), verdict(trend.decision)),
+    h("p.finding", reason),
+    source && h("p.muted.source", `Source: ${source}`),
+    trend.questions.map((question) => h("p.notice", question)),
+    h(".facts",
+      fact("Last mean", number(trend.mean), span(trend.interval)),
+      fact("Growth a day", rate(trend.growth_rate), direction(trend)),
+      fact("Doubling time", number(trend.doubling_days), trend.doubling_days && "days"),
+      trend.threshold && fact("Threshold in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
+      trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count")),
+    trend.chart && h(".chart", svg(trend.chart)),
+    trend.notes.map((note) => h("p.muted", note)),
+    h("details", { open: trend.kind === "board" }, h("summary", "Every visit"), visitsTable(trend)),
+  );
+}
+
+function visitsTable({ kind, visits }) {
+  const rows = visits.toReversed();
+  if (kind !== "board") return table(["Date", "Units", "Mean", "95% interval"], rows.map((each) => [day(each.date), each.units, number(each.mean), span(each.interval)]));
+  const columns = { "Aphids": "mean", "All insects": "insects", "New aphids a day": "catch_per_day", "Per 100 cm²": "catch_per_day_per_100_cm2", "New insects a day": "insects_per_day" };
+  return table(["Date", ...Object.keys(columns)], rows.map((each) => [day(each.date), ...Object.values(columns).map((key) => number(each[key]))]));
+}
+
+function settingsCard(place, earlier, rules, hasBoards, redraw) {
+  const title = (rule) => `${[rule.crop || rule.name, rule.species, rule.stage].filter(Boolean).join(", ")}: ${rule.wording}`;
+  const choices = [["", "None"], [OWN, "My own, as for pepper"], ...rules.map((rule) => [rule.name, title(rule)])];
+  const rule = select("rule", choices, earlier.rule ?? (earlier.threshold ? OWN : ""));
+  const amount = (name, least) => h("input", { type: "number", name, value: earlier[name] ?? "", min: least, step: "any" });
+  const own = field("Aphids a leaf, plant or stem", amount("threshold", 0.01));
+  (rule.onchange = () => (own.querySelector("input").required = !(own.hidden = rule.value !== OWN)))();
+  async function save({ rule, threshold, ...size }) {
+    const chosen = rule === OWN ? { rule: null, threshold } : { rule: rule || null, threshold: null };
+    await request("PUT", "/settings", { ...earlier, ...size, ...chosen, place, earlier });
+    await redraw();
+    scrollTo({ top: 0, behavior: "smooth" });
+  }
+  return form(".card", save,
+    h("h2", "Threshold"),
+    h("p.muted", "Only thresholds with a source are listed. For pepper there is none, so ask your adviser."),
+    field("Rule", rule), own,
+    hasBoards && h(".pair", field("Board width, cm", amount("board_width", 1)), field("Height, cm", amount("board_height", 1))),
+    h("button", "Save"));
+}
+
+function eventsCard(place, events, hasBoards, redraw) {
+  async function remove({ id }) {
+    await request("DELETE", `/events/${id}`);
+    toast("Deleted.", { title: "Undo", run: () => request("POST", `/events/${id}/restore`).then(redraw) });
+    redraw();
+  }
+  return form(".card", (values) => request("POST", "/events", { ...values, place }).then(redraw),
+    h("h2", "What was done"),
+    h("p.muted", "Counts on the same day are taken to come before it."),
+    h("ul.events", events.map((event) => h("li", h("span", h("b", capital(event.action)), ` ${event.unit} · ${day(event.day)}`), button(".quiet", () => remove(event), "Delete")))),
+    field("What", select("action", ACTIONS, "spray")),
+    h(".pair", field("When", h("input", { type: "date", name: "day", value: today(), required: true })), hasBoards && field("Which board", h("input", { name: "unit", placeholder: "All" }))),
+    h("button", "Log it"));
+}
+
+function climateCard(place, heat, redraw) {
+  async function send({ file, dates }) {
+    await request("POST", "/logger", formData({ place, file, ...(dates && { dates }) }));
+    redraw();
+  }
+  return form(".card", send,
+    h("h2", "Climate"),
+    h("p.muted", heat || "Add a logger's CSV to plot temperature, humidity, light and CO2 with the counts."),
+    field("Logger file", h("input", { type: "file", name: "file", accept: ".csv,.txt,.tsv", required: true })),
+    field("Order of its dates", select("dates", DATE_ORDERS, "")),
+    h("button", "Add readings"));
+}

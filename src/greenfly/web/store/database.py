@@ -1,0 +1,113 @@
+"""Opening the store, changing it safely, and copying it."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from greenfly.core.errors import GreenflyError
+
+FILE_NAME = "greenfly.sqlite"
+MIGRATIONS = (Path(__file__).with_name("schema.sql").read_text("utf-8"),)
+"""The Nth brings a store from format N - 1 to format N."""
+
+_APPLICATION = 0x67666C79  # "gfly"
+_WAIT_SECONDS = 60
+
+Connection = sqlite3.Connection
+
+
+class NotFoundError(GreenflyError):
+    pass
+
+
+class ConflictError(GreenflyError):
+    """The request rests on a state that has changed since."""
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._idle: list[Connection] = []
+        self._writing = threading.Lock()  # SQLite's own wait is by sleeping, and so is unfair under load.
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with self.reading() as connection:
+                self._migrate(connection)
+        except (OSError, sqlite3.Error) as error:
+            raise GreenflyError(
+                f"{self.path}: it cannot be opened ({error}). Restore a backup, or change --store."
+            ) from error
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            connection.row_factory = sqlite3.Row
+            connection.execute("PRAGMA synchronous = FULL")
+        try:
+            yield connection
+        finally:
+            self._idle.append(connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """All of the changes or none. Once it ends, they are on the disk."""
+        with self._writing, self.reading() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
+        with self.reading() as connection:
+            return list(map(dict, connection.execute(query, values)))
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _migrate(self, connection: Connection) -> None:
+        version, application = (
+            connection.execute(f"PRAGMA {n}").fetchone()[0] for n in ("user_version", "application_id")
+        )
+        if application != _APPLICATION and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise GreenflyError(f"{self.path}: this is not a greenfly store, and is left alone. Change --store.")
+        if version > len(MIGRATIONS):
+            raise GreenflyError(
+                f"{self.path}: this store has format {version}, and this greenfly reads up to {len(MIGRATIONS)}. "
+                "Upgrade greenfly."
+            )
+        connection.execute("PRAGMA journal_mode = WAL")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            stamp = f"PRAGMA user_version = {number}; PRAGMA application_id = {_APPLICATION};"
+            connection.executescript(f"BEGIN IMMEDIATE; {script}\n{stamp} COMMIT;")
+
+
+def insert(connection: Connection, table: str, row: Mapping[str, object], replace: bool = False) -> int:
+    """The names are ours, never a user's."""
+    query = f"INSERT{' OR REPLACE' * replace} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    return connection.execute(query, tuple(row.values())).lastrowid or 0
+
+
+def back_up(folder: Path, target: Path) -> None:
+    """One file with everything in it. The app may be running."""
+    source, partial = folder / FILE_NAME, target.with_name(f".{os.urandom(8).hex()}.partial")
+    if not source.is_file():
+        raise GreenflyError(f"{source}: there is no store here. Give the same --store as to `greenfly serve`.")
+    if target.exists():
+        raise GreenflyError(f"{target}: it exists already, and is never overwritten. Choose a new name.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(source, _WAIT_SECONDS)) as store, closing(sqlite3.connect(partial)) as copy:
+            store.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        partial.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        raise GreenflyError(f"{target}: the backup failed ({error}). Choose another place.") from error
+    finally:
+        if partial.exists():
+            partial.unlink()

@@ -1,0 +1,240 @@
+import json
+import math
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from greenfly.images.sample import SAMPLE_PATH
+from greenfly.monitor.rules import read_rules
+
+
+@pytest.fixture
+def trend(cli):
+    """The record for a sheet's lines, or the error."""
+
+    def run(lines, *options):
+        Path("sheet.csv").write_text("\n".join(lines) if isinstance(lines, list) else lines, "utf-8")
+        done = cli("trend", "sheet.csv", "--json", *options)
+        return json.loads(done.stdout) if done.status == 0 else done.stderr
+
+    return run
+
+
+@pytest.fixture
+def place(trend):
+    return lambda *given: trend(*given)["places"][0]
+
+
+def leaves(day, mean, count=40, more=""):
+    return [f"2026-06-{day:02},A,{mean + (-1) ** index},leaf{more}" for index in range(count)]
+
+
+HEAD = "date,place,count,kind"
+
+
+def test_a_typed_sheet(place):
+    found = place(["date,place,count", "2026-06-01,A,10", "2026-06-04,A,30", "2026-06-08,A,50"])
+    assert (found["aphid_days"], found["mean"], found["interval"], found["direction"]) == (
+        220,
+        50,
+        None,
+        "maybe rising",
+    )
+    assert "A photo is not a leaf" in found["decision"]["reason"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Aphids\n\n DATE ;Place;Count;Note\n13.06.2026;North;1 200,5\n;;\n20.06.2026;north ;NA\n2.7.2026;NORTH;30",
+        "\ufeffcount\tplace\tdate\r\n1,200.5\tNorth\t6/13/2026 2:30pm\r\n\tNorth\t6/20/2026\r\n30\tNorth\t7/2/2026\r\n",
+        'date,place,aphids\n"Saturday, June 13th, 2026",North,1200.5\n20-Jun-26,North,-\n20260702,North,3e1',
+        "date,place,count\n46186,North,1200.5\n2026/6/20,North,n/a\n2026-07-02T23:30:00-07:00,North,30.0",
+    ],
+)
+def test_sheets_as_people_save_them(place, text):
+    found = place(text)
+    assert (found["place"], found["missing"]) == ("North", 1)
+    assert [(visit["date"], visit["mean"]) for visit in found["visits"]] == [("2026-06-13", 1200.5), ("2026-07-02", 30)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("03/04/2026,A,1", "line 2: 03/04/2026 could be 4 March 2026 or 3 April 2026"),
+        ("13/04/26,A,1", "could be 26 April 2013 or 13 April 2026"),
+        ("13/04/2026,A,1\n04/14/2026,A,1", "line 3: '04/14/2026' has its day and month in another order"),
+        ("2026-02-30,A,1", "is not a date"),
+        ("2026-06-01,A,1.200", "could be 1.2 or 1200"),
+        ("2026-06-01,A,many", "'many' is not a number"),
+        ("2026-06-01,A,-1", "cannot be -1"),
+        ("2026-06-01,,1", "names no place"),
+        ("2026-06-01,A,1\n,Total,1", "line 3 has no date"),
+        ("2026-06-01,A,1,twig", "'twig' is not known"),
+        ("", "no counts"),
+    ],
+)
+def test_what_cannot_be_read_for_sure_is_named(trend, rows, message):
+    error = trend([HEAD, rows])
+    assert error.startswith("greenfly: sheet.csv: ")
+    assert message in error
+
+
+def test_the_order_of_dates_can_be_given(place):
+    assert place([HEAD, "03/04/2026,A,1"], "--dates", "mdy")["date"] == "2026-03-04"
+
+
+def test_counts_csv_with_a_poor_and_an_undated_photo(cli):
+    Path("north").mkdir()
+    for name, day, shade in (("a", 1, 1), ("b", 1, 0), ("c", 8, 1), ("d", None, 1)):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2026:06:{day:02} 09:00:00" if day else ""
+        Image.open(SAMPLE_PATH).point(lambda value, shade=shade: value * shade).save(f"north/{name}.jpg", exif=exif)
+    count = json.loads(cli("count", "north", "--out", "out", "--json").stdout.splitlines()[0])["counts"]["aphid"]
+    record = json.loads(cli("trend", "out/counts.csv", "--json").stdout)
+    (found,) = record["places"]
+    assert (found["place"], found["missing"], found["growth_rate"]) == ("north", 1, 0)
+    assert [visit["mean"] for visit in found["visits"]] == [count, count]
+    assert "lack of a date: 1" in record["notes"][0]
+    assert "no column `count` or `thrips`" in cli("trend", "out/counts.csv", "--label", "thrips").stderr
+
+
+def test_photos_of_a_unit_are_added_and_corrections_win(place):
+    rows = ["a,3,,ok", "a,4,,ok", "b,50,9,ok", "c,1,,ok", "c,0,,blurred", "d,0,2,too dark", "e,0,,"]
+    found = place(["date,place,kind,unit,count,corrected,quality", *(f"2026-06-01,A,leaf,{row}" for row in rows)])
+    assert (found["mean"], found["visits"][0]["units"], found["missing"]) == ((7 + 9 + 2 + 0) / 4, 4, 1)
+
+
+@pytest.mark.parametrize(
+    ("column", "before", "after", "extra", "cause"),
+    [
+        ("model", "old", "new", [], "another model"),
+        ("treatment", "", "soap", [], "new treatment"),
+        ("event", "", "", ["2026-06-08,A,,,spray"], "spray"),
+    ],
+)
+def test_growth_restarts(place, column, before, after, extra, cause):
+    days = {1: (50, before), 8: (400, before), 10: (5, after), 17: (10, after)}
+    found = place(
+        [f"{HEAD},{column}", *(f"2026-06-{day:02},A,{n},leaf,{tag}" for day, (n, tag) in days.items()), *extra]
+    )
+    assert (found["doubling_days"], found["growth_since"]) == (pytest.approx(7), "2026-06-10")
+    assert cause in found["notes"][0]
+
+
+def test_a_board_gives_new_catch(place):
+    rows = ["01,,,new board", "03,6,10,", "06,21,40,", "06,,,new board", "08,4,30,", "10,1,5,", "11,4,9,"]
+    lines = ["date,count,insects,event,place,kind", *(f"2026-06-{row},A,board" for row in rows)]
+    found = place(lines, "--rule", "sorghum")
+    assert [visit["catch_per_day"] for visit in found["visits"]] == [3, 5, 2, None, 3]
+    assert [visit["insects_per_day"] for visit in found["visits"]] == [5, 10, 15, None, 4]
+    assert found["visits"][0]["catch_per_day_per_100_cm2"] == 2
+    assert place(lines, "--board-size", "25x10")["visits"][0]["catch_per_day_per_100_cm2"] == 1.2
+    assert "fell from 30 to 5 insects" in found["questions"][0]
+    assert (found["growth_since"], found["threshold"], found["decision"]["action"]) == (
+        "2026-06-08",
+        None,
+        "sample more",
+    )
+
+
+def test_no_catch_is_worked_out_across_a_spray_and_the_models_split_is_doubted(place):
+    rows = ["01,A,1,board,m,", "05,A,9,board,m,", "07,A,,,,spray", "09,A,20,board,m,", "10,A,21,board,m,"]
+    found = place([f"{HEAD},model,event", *(f"2026-06-{row}" for row in rows)])
+    assert [visit["catch_per_day"] for visit in found["visits"]] == [None, 2, None, 1]
+    assert any("unproven" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "rule", "action", "why"),
+    [
+        (leaves(1, 90), "sorghum", "treat", "reaches the threshold of 40 aphids a leaf"),
+        (leaves(1, 5), "sorghum", "wait", "below"),
+        (leaves(1, 40, 12), "sorghum", "sample more", "Take 5 more"),
+        (leaves(1, 900, 2), "sorghum", "sample more", "Take 8 more"),
+        (leaves(1, 900), "soybean", "sample more", "whole plants"),
+        (leaves(1, 90, more=",yes"), "sorghum", "sample more", "picked"),
+        (leaves(1, 900, more=",yes") + leaves(1, 5), "sorghum", "wait", "on 40 leaves"),
+        (leaves(1, 60, 20) + leaves(1, 2, 20), "sorghum-tally", "treat", "20 in 40"),
+        ([*leaves(1, 90), "2026-06-01,A,,,,spray"], "sorghum", "sample more", "since the spray"),
+        ([*leaves(9, 90), "2026-06-01,A,,,,spray"], "sorghum", "check first", "mummies"),
+        ([*leaves(9, 90), "2026-03-01,A,,,,biocontrol"], "sorghum", "check first", "mummies"),
+        ([*leaves(9, 90), "2026-06-01,A,,,,spray", "2026-06-09,A,,,,mummy check"], "sorghum", "treat", "reaches"),
+        (leaves(1, 90, more=",,,a") + leaves(1, 90, more=",,,b"), "sorghum", "sample more", "Two models"),
+        (leaves(1, 2, more=",,,a"), "potato-leafroll", "check first", "model's own error"),
+    ],
+)
+def test_decisions(place, lines, rule, action, why):
+    decision = place([f"{HEAD},picked,event,model", *lines], "--rule", rule)["decision"]
+    assert (decision["action"], why in decision["reason"]) == (action, True), decision
+    assert decision["source"] == read_rules()[rule].source
+
+
+def test_the_soybean_rule_needs_a_rise(place):
+    def action(*lines):
+        rows = [line.replace("leaf", "plant") for own in lines for line in own]
+        return place([HEAD, *rows], "--rule", "soybean")["decision"]["action"]
+
+    assert action(leaves(8, 600)) == "sample more"
+    assert action(leaves(1, 900), leaves(8, 600)) == "wait"
+    assert action(leaves(1, 300), leaves(8, 600)) == "treat"
+
+
+def test_pepper_asks_for_a_threshold(trend, place):
+    lines = [HEAD, *leaves(1, 5), *leaves(8, 10)]
+    assert place(lines)["decision"]["action"] == "set a threshold"
+    assert "No threshold for pepper" in trend(lines, "--rule", "pepper")
+    assert place(lines)["precision"]["units_needed"] == 35
+    assert place(lines, "--threshold", 40)["days_to_threshold"] == pytest.approx(14)
+    assert "threshold cannot be used" in trend(lines, "--threshold", math.nan)
+    Path("own.toml").write_text('[pepper]\nunit = "leaf"\nmean = 3\nsource = "Our adviser"')
+    assert place(lines, "--rule", "pepper", "--rules", "own.toml")["decision"]["source"] == "Our adviser"
+    Path("own.toml").write_text('[pepper]\nunit = "leaf"\nmeen = 3\nsource = ""')
+    assert "own.toml: its rules cannot be read" in trend(lines, "--rule", "pepper", "--rules", "own.toml")
+
+
+def test_a_trial(trend):
+    plots = {("T", "soap"): (100, 20), ("C", "Control"): (80, 120)}
+    rows = [
+        f"2026-06-0{day},{name}{plot},{mean + 4 * plot},leaf,{arm}"
+        for (name, arm), means in plots.items()
+        for day, mean in zip((1, 8), means, strict=True)
+        for plot in (-1, 0, 1)
+    ]
+    (trial,) = trend([f"{HEAD},treatment", *rows])["efficacy"]
+    assert (trial["henderson_tilton"]["value"], trial["abbott"]["value"]) == pytest.approx((13 / 15, 5 / 6))
+    low, high = trial["henderson_tilton"]["interval"]
+    assert 0.7 < low < 13 / 15 < high < 0.95
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "time,temperature,humidity\n2026-06-13 00:00,14,50\n2026-06-13 12:00,24.000,70",
+        'Logger 7\n#,"Date Time, GMT-04:00","Temp, °F",RH %,Dew Point (°F)\n1,06/13/2026 12:00:00 AM,57.2,50,1\n'
+        "2,06/13/2026 12:00:00 PM,75.2,70,1",
+        "time,temp,rh\n,deg F,%\n2026-06-13 00:00,57.2,50\n2026-06-13 12:00,75.2,70",
+        "Time;Date;Temp. [°C];rH\n12:00;13.06.2026;24,0 °C;70 %\n00:00;13.06.2026;14,0;50",
+    ],
+)
+def test_loggers(trend, log):
+    Path("log.csv").write_text(log, "utf-8")
+    climate = trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")["climate"]
+    assert (climate["degree_days"], climate["days"][0]["humidity"]) == pytest.approx((15, 60))
+
+
+def test_fahrenheit_without_a_name_is_refused(trend):
+    Path("log.csv").write_text("time,temp\n2026-06-13 00:00,75")
+    assert "log.csv: line 2: 75 °C is no air temperature" in trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")
+
+
+def test_the_report_keeps_names_as_text_and_others_files_whole(cli):
+    Path("sheet.csv").write_text("date,place,count\n2026-06-01,=<script>,1\n2026-06-03,=<script>,4")
+    assert "=<script>" in cli("trend", "sheet.csv", "--out", "out").stdout
+    assert cli("trend", "sheet.csv", "--out", "out").status == 0
+    page = Path("out/report.html").read_text("utf-8")
+    assert ("<script>" in page, "<svg" in page) == (False, True)
+    assert "\n'=<script>," in Path("out/trends.csv").read_text("utf-8")
+    Path("trends.csv").write_text("mine")
+    assert "leaves it alone" in cli("trend", "sheet.csv", "--out", ".").stderr

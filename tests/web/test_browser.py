@@ -1,0 +1,150 @@
+"""The main journeys in Chromium, on a phone's screen and on a desk's."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from greenfly.images.sample import SAMPLE_PATH
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+SCREENS = {
+    "phone": {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True},
+    "desk": {"viewport": {"width": 1280, "height": 800}},
+}
+NAME = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture(params=SCREENS)
+def page(request, browser, serving, tmp_path):
+    with (
+        serving(tmp_path / "store") as (address, _),
+        browser.new_context(base_url=address, **SCREENS[request.param]) as context,
+    ):
+        faults = []
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("request", lambda asked: asked.url.startswith(address) or faults.append(asked.url))
+        page = context.new_page()
+        page.goto("/")
+        yield page
+        assert faults == []
+
+
+def press(page, title):
+    page.get_by_role("button", name=title).first.click()
+
+
+def on_screen(page, photo, x, y):
+    area = page.locator("canvas[data-shown]").bounding_box()
+    scale = min(area["width"] / photo["width"], area["height"] / photo["height"])
+    return (
+        area["x"] + area["width"] / 2 + (x - photo["width"] / 2) * scale,
+        area["y"] + area["height"] / 2 + (y - photo["height"] / 2) * scale,
+    )
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_first_count_and_its_review(page):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_text("Take a photo").click()
+    chooser.value.set_files(SAMPLE_PATH)
+    total = page.locator(".total strong")
+    expect(total).to_contain_text("aphids")
+    photo = page.request.get("/api/photos/1").json()
+    count, (x1, y1, x2, y2, _) = photo["count"], photo["boxes"][0]
+    tap = page.touchscreen.tap if page.viewport_size["width"] < 500 else page.mouse.click
+
+    def shows(number):
+        expect(total).to_contain_text(f"{number} aphids")
+        expect(page.locator(".saved")).not_to_contain_text("Saving")
+        assert page.request.get("/api/photos/1").json()["count"] == number
+
+    tap(*on_screen(page, photo, 5, 5))
+    shows(count + 1)
+    press(page, "Undo")
+    shows(count)
+    first = on_screen(page, photo, (x1 + x2) / 2, (y1 + y2) / 2)
+    tap(*first)
+    shows(count - 1)
+    page.keyboard.press("z")
+    shows(count)
+    press(page, "mummy")
+    press(page, "Label")
+    tap(*first)
+    shows(count - 1)
+
+    page.keyboard.press("r")
+    half, height = photo["width"] / 2, photo["height"]
+    page.mouse.move(*on_screen(page, photo, 1, 1))
+    page.mouse.down()
+    for corner in ((half, 1), (half, height - 1), (1, height - 1)):
+        page.mouse.move(*on_screen(page, photo, *corner))
+    page.mouse.up()
+    shows(sum(box[0] + box[2] < 2 * half and box[4] == "aphid" for box in photo["boxes"][1:]))
+    assert fits(page)
+
+    before = page.locator("canvas").screenshot()
+    page.mouse.wheel(0, -400)
+    page.keyboard.press("+")
+    assert page.locator("canvas").screenshot() != before
+    press(page, "Mark as checked")
+    expect(page.locator(".badge .icon")).to_be_visible()
+
+    page.locator("a.photo").click()
+    press(page, "Tags and deleting")
+    press(page, "Delete photo")
+    expect(page.get_by_text("No photos yet")).to_be_visible()
+    press(page, "Undo")
+    expect(page.locator("a.photo")).to_have_count(1)
+
+
+def test_from_a_batch_to_a_decision(page, leaves, tmp_path):
+    (tmp_path / "broken.jpg").write_bytes(b"words")
+    page.get_by_label("Place").fill(NAME)
+    page.get_by_text("Leaf", exact=True).click()
+    page.locator("input[multiple]").set_input_files([*(leaf.photo for leaf in leaves[:12]), tmp_path / "broken.jpg"])
+    expect(page.get_by_text("Counted 12 photos")).to_be_visible()
+    expect(page.get_by_text("broken.jpg: it is not a photo")).to_be_visible()
+    press(page, "Log it without a photo")
+    expect(page.get_by_text("Logged a clean leaf")).to_be_visible()
+    assert fits(page)
+
+    page.get_by_role("link", name="Trends").click()
+    page.get_by_role("heading", name=NAME).click()
+    expect(page.locator(".trend .verdict")).to_have_text("Set a threshold")
+    page.get_by_label("Rule").select_option("sorghum")
+    press(page, "Save")
+    expect(page.locator(".trend .verdict")).to_have_text("Wait")
+    expect(page.locator("section.trend")).to_contain_text("on 13 leaves")
+    expect(page.locator("section.trend")).to_contain_text("Gordy")
+    press(page, "Log it")
+    expect(page.locator("section.trend")).to_contain_text("since the spray")
+    expect(page.locator(".chart svg")).to_be_visible()
+    assert fits(page)
+
+    page.get_by_role("link", name="Model").click()
+    expect(page.get_by_role("button", name="Learn from my corrections")).to_be_disabled()
+    page.goto("/#/photos?view=audit")
+    press(page, "Draw 20 photos")
+    expect(page.get_by_text("0 of 12 checked")).to_be_visible()
+    assert fits(page)
+
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto("/#/review?id=1")
+        tab.locator("canvas[data-shown]").wait_for()
+    page.locator("canvas").click()
+    expect(page.locator(".saved")).to_have_text("Saved")
+    other.locator("canvas").click()
+    expect(other.locator(".problem")).to_contain_text("changed elsewhere")
