@@ -238,3 +238,55 @@ def test_the_report_keeps_names_as_text_and_others_files_whole(cli):
     assert "\n'=<script>," in Path("out/trends.csv").read_text("utf-8")
     Path("trends.csv").write_text("mine")
     assert "leaves it alone" in cli("trend", "sheet.csv", "--out", ".").stderr
+
+
+def test_a_catch_that_ends_is_not_rising(place):
+    found = place([HEAD, "2026-06-01,A,0,board", "2026-06-08,A,2,board", "2026-06-15,A,2,board"])
+    assert found["growth_rate"] == pytest.approx(math.log(0.5 / 2) / 7)
+    few_clean = ["2026-06-01,A,1,leaf", *["2026-06-01,A,0,leaf"] * 39, *["2026-06-08,A,0,leaf"] * 10]
+    assert place([HEAD, *few_clean])["growth_rate"] < 0
+
+
+@pytest.mark.parametrize(("mean", "action"), [(38, "wait"), (40, "treat")])
+def test_a_full_sample_is_judged_by_the_threshold_itself(place, mean, action):
+    assert place([HEAD, *leaves(1, mean, 200)], "--rule", "sorghum")["decision"]["action"] == action
+
+
+def test_a_threshold_of_ones_own_is_for_one_kind_of_unit(trend):
+    plants = [line.replace("leaf", "plant") for line in leaves(1, 30, 20)]
+    found = trend([HEAD, *leaves(1, 2), *plants], "--threshold", 5)["places"]
+    assert [each["decision"]["action"] for each in found] == ["wait", "sample more"]
+
+
+def test_picked_units_forecast_nothing(place):
+    lines = [f"{HEAD},picked", *leaves(1, 2), *leaves(8, 4), *leaves(9, 90, more=",yes")]
+    assert place(lines, "--rule", "sorghum")["days_to_threshold"] is None
+
+
+@pytest.mark.parametrize("tags", [("none", "soap", "soap"), ("soap", "", ""), ("", "soap", "")])
+def test_a_trial_whose_plot_is_not_always_named_for_its_treatment(trend, tags):
+    rows = [f"2026-06-0{day},T,{n},leaf,{tag}" for day, n, tag in zip((1, 4, 8), (100, 20, 10), tags, strict=True)]
+    rows += [f"2026-06-0{day},C,100,leaf,control" for day in (1, 4, 8)]
+    found = trend([f"{HEAD},treatment", *rows])["efficacy"]
+    assert [each["henderson_tilton"]["value"] for each in found] == pytest.approx([0.8, 0.9])
+
+
+def test_leaves_are_not_added_up_because_their_unit_is_called_leaf(trend):
+    assert "Call it `kind`" in trend(["date,place,count,unit", *leaves(1, 2)], "--kind", "leaf")
+
+
+def test_an_event_at_a_place_without_counts_is_noted(trend):
+    assert "Nroth" in trend([f"{HEAD},event", "2026-06-01,North,1", "2026-06-02,Nroth,,,spray"])["notes"][0]
+
+
+def test_senseless_values_get_a_message(trend):
+    assert "cannot be 1e-09" in trend([HEAD, "2026-06-01,A,1e-9", "2026-06-01,A,0"])
+    Path("own.toml").write_text('[own]\nunit = "leaf"\nmean = 3\nsource = "Us"\nstage = 61')
+    assert "`stage` in quotes" in trend([HEAD, *leaves(1, 2)], "--rule", "own", "--rules", "own.toml")
+
+
+def test_readings_of_one_moment_are_averaged_and_none_is_refused(trend):
+    Path("log.csv").write_text("date,hour,temp\n2026-06-13,0,14\n2026-06-13,12,24\n2026-06-14,0,14\n2026-06-14,12,24")
+    assert trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")["climate"]["degree_days"] == pytest.approx(30)
+    Path("log.csv").write_text("date,temp\n2026-06-13,\n2026-06-14,NA")
+    assert "no readings" in trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")

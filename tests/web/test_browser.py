@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from greenfly.images.sample import SAMPLE_PATH
@@ -148,3 +149,22 @@ def test_from_a_batch_to_a_decision(page, leaves, tmp_path):
     expect(page.locator(".saved")).to_have_text("Saved")
     other.locator("canvas").click()
     expect(other.locator(".problem")).to_contain_text("changed elsewhere")
+
+
+def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_nothing(page, leaves, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2020:06:04 09:12:40"
+    Image.open(leaves[0].photo).save(tmp_path / "old.jpg", exif=exif)
+    page.get_by_text("Leaf", exact=True).click()
+    page.locator("input[multiple]").set_input_files(tmp_path / "old.jpg")
+    page.locator("canvas[data-shown]").wait_for()
+    page.locator("canvas").dispatch_event("keydown", {"key": "Enter", "repeat": True})
+    press(page, "Back to the list")
+    page.get_by_role("link", name="Count", exact=True).click()
+    press(page, "Log it without a photo")
+    expect(page.get_by_text("Your last photo here is from 4 Jun 2020")).to_be_visible()
+    page.get_by_label("Date").fill("2020-06-04")
+    press(page, "Log it without a photo")
+    expect(page.get_by_text("Logged a clean leaf")).to_be_visible()
+    rows = page.request.get("/api/photos").json()["photos"]
+    assert [(row["day"], row["checked"]) for row in rows] == [("2020-06-04", True), ("2020-06-04", False)]

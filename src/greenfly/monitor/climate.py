@@ -30,8 +30,8 @@ class ClimateDay(NamedTuple):
 
 def climate_days(readings: Readings, base: float = BASE) -> list[ClimateDay]:
     values: dict[date, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for quantity, own in readings.items():
-        for moment, value in own.items():
+    for quantity, logged in readings.items():
+        for moment, value in logged.items():
             values[moment.date()][quantity].append(value)
     heat = _degree_days(readings.get("temperature", {}), base)
     days = []

@@ -71,7 +71,7 @@ def plan_for(rule: Rule, units: Sequence[Record], own_law: Taylor | None = None)
     """None where the counter's error would fill the whole margin."""
     if rule.share:
         reach = MARGIN * min(rule.share, 1 - rule.share)
-        return Plan.for_shares(rule.share - reach, rule.share + reach)
+        return Plan.for_shares(rule.share - reach, rule.share + reach)._replace(threshold=rule.share)
     unchecked, threshold = fmean(bool(unit.model) for unit in units), rule.mean or 0
     low = threshold * (1 - MARGIN) * (1 + COUNTER_BIAS * unchecked) + FALSE_APHIDS * unchecked
     high = threshold * (1 + MARGIN) * (1 - COUNTER_BIAS * unchecked)
@@ -81,7 +81,7 @@ def plan_for(rule: Rule, units: Sequence[Record], own_law: Taylor | None = None)
     variance = max(law.variance(threshold) for law in (POTATO, own_law or POTATO))
     mean, error = fmean(unit.count or 0 for unit in units), fmean(unit.error**2 for unit in units)
     counting = error * ((threshold + 10) / (mean + 10)) ** 1.5  # as a count's range grows
-    return Plan.for_counts(low, high, clumping(threshold, variance + counting))
+    return Plan.for_counts(low, high, clumping(threshold, variance + counting))._replace(threshold=threshold)
 
 
 def sequential_verdict(plan: Plan, rule: Rule, units: Sequence[Record]) -> Verdict | None:
@@ -127,7 +127,8 @@ def _seen(rule: Rule, units: Sequence[Record]) -> str:
 def _how_to_go_on(plan: Plan, rule: Rule, count: int) -> str:
     goal = max(min(count + 5, plan.most_units), FEWEST_UNITS)
     low, high = plan.lines(goal)
-    waiting = f", and wait at {math.floor(low):,} or fewer" if low >= 0 else ""
+    few = min(math.floor(low), math.ceil(high) - 1)  # Where the lines meet, a total on them is high.
+    waiting = f", and wait at {few:,} or fewer" if few >= 0 else ""
     return (
         f"That cannot yet be told from the threshold of {rule.wording}. Take {goal - count} more: of all {goal}, treat "
         f"at a {'total' if rule.mean else 'tally'} of {math.ceil(high):,} or more{waiting}. "

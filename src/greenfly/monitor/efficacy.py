@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from greenfly.monitor.intervals import Interval, Mean, t_value
@@ -65,6 +66,7 @@ def trials(series: Sequence[Series], events: Sequence[Event]) -> Iterator[Trial]
     for each in series:
         # A plot's counts from before it was treated may not name its treatment.
         named = {name for visit in each.visits for name in visit.treatments} - {""}
+        named = {name for name in named if name.casefold() not in UNTREATED} or named
         if each.kind != "board" and len(named) == 1:
             key = (each.kind, named.pop())
             places[key].add(each.place)
@@ -80,7 +82,7 @@ def trials(series: Sequence[Series], events: Sequence[Event]) -> Iterator[Trial]
 
 def _compared(name: str, other: str, kind: Kind, treated: Arm, control: Arm, sprayed: date | None) -> Iterator[Trial]:
     days = sorted(treated.keys() & control.keys())
-    unnamed = [day for day in days if all(visit.treatments == {""} for visit in treated[day])]
+    unnamed = list(takewhile(lambda day: all(name not in visit.treatments for visit in treated[day]), days))
     earlier = [day for day in days if day <= sprayed] if sprayed else unnamed or days[: len(days) > 1]
     before = earlier[-1] if earlier else None
     for after in days[len(earlier) :]:

@@ -47,6 +47,9 @@ def fit_growth(points: Sequence[Point]) -> Growth | None:
     points = points[-max(len(recent), FEWEST_RECENT) :]
     if len(points) < 2 or not any(point.mean.value for point in points):
         return None
+    # Half an aphid in a small clean sample must not pass for more than a large sample held.
+    least = min(point.mean.value for point in points if point.mean.value)
+    points = [Point(day, mean._replace(step=min(mean.step, least))) for day, mean in points]
     middle = fmean(point.day.toordinal() for point in points)
     offsets = [point.day.toordinal() - middle for point in points]
     spread, level = sum(offset**2 for offset in offsets), fmean(point.mean.log_value for point in points)

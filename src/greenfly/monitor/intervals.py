@@ -23,18 +23,20 @@ class Mean(NamedTuple):
     variance: float
     """Of the mean. It is never less than chance alone would give."""
     units: int
+    step: float
+    """What one more aphid would add to it."""
 
     @classmethod
     def of(cls, values: Sequence[float], events_each: float = 1.0) -> "Mean":
         """`events_each` is the number of aphids behind a value of 1, as for a catch a day."""
         units, value = len(values), math.fsum(values) / len(values)
         scatter = (math.fsum([each * each for each in values]) - units * value**2) / max(units - 1, 1)
-        return cls(value, max(scatter, value / events_each) / units, units)
+        return cls(value, max(scatter, value / events_each) / units, units, 1 / (events_each * units))
 
     @property
     def log_value(self) -> float:
         """A sample without an aphid is given half of one."""
-        return math.log(self.value or 0.5 / self.units)
+        return math.log(self.value or self.step / 2)
 
     @property
     def log_variance(self) -> float:
@@ -46,6 +48,6 @@ class Mean(NamedTuple):
         if self.units < 2:
             return None
         if not self.value:
-            return 0.0, _NONE_SEEN / self.units
+            return 0.0, _NONE_SEEN * self.step
         factor = math.exp(t_value(self.units - 1) * math.sqrt(self.log_variance))
         return self.value / factor, self.value * factor

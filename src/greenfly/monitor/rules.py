@@ -34,6 +34,9 @@ class Rule:
     """The share of units that must hold an aphid as well."""
 
     def __post_init__(self) -> None:
+        for field in ("source", "crop", "species", "region", "stage", "note"):
+            if not isinstance(getattr(self, field), str):
+                raise ValueError(f"the rule {self.name} needs its `{field}` in quotes")
         if self.unit not in _UNITS:
             raise ValueError(f"the rule {self.name} needs a unit of {', '.join(_UNITS)}; a board only warns")
         if (self.mean is None) == (self.share is None):

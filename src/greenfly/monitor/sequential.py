@@ -16,6 +16,8 @@ class Plan(NamedTuple):
     reach: float
     variance: float
     """Of one unit, at a mean of `slope`."""
+    threshold: float | None = None
+    """What is judged by in the end. The slope lies a little beside it."""
 
     @classmethod
     def for_counts(cls, low: float, high: float, k: float, error_rate: float = ERROR_RATE) -> "Plan":
@@ -38,8 +40,10 @@ class Plan(NamedTuple):
 
     def lines(self, units: int) -> tuple[float, float]:
         """The totals at or below which, and at or above which, to stop. At `most_units` they meet."""
-        reach = self.reach if units < self.most_units else 0
-        return self.slope * units - reach, self.slope * units + reach
+        even = (self.threshold or self.slope) * units
+        if units >= self.most_units:
+            return even, even
+        return min(self.slope * units - self.reach, even), max(self.slope * units + self.reach, even)
 
     def verdict(self, total: float, units: int) -> Verdict | None:
         low, high = self.lines(units)

@@ -1,7 +1,7 @@
 """Each place's trend, for `greenfly trend` and the app alike."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from greenfly.monitor.boards import BOARD_CM, UNPROVEN_SPLIT, Catch, catches
 from greenfly.monitor.decision import Decision, decide
 from greenfly.monitor.growth import Growth, Point, aphid_days, fit_growth
 from greenfly.monitor.periods import Break, breaks_in
-from greenfly.monitor.records import PLURALS, Event, Record, noun
+from greenfly.monitor.records import PLURALS, Event, Kind, Record, noun
 from greenfly.monitor.rules import Rule, own_rule
 from greenfly.monitor.sampling import POTATO, PRECISION, fit_taylor
 from greenfly.monitor.visits import Series, gather
@@ -19,7 +19,7 @@ from greenfly.monitor.visits import Series, gather
 class Settings(NamedTuple):
     rule: Rule | None = None
     threshold: float | None = None
-    """The user's own, in aphids a unit. It serves where there is no rule."""
+    """The user's own, in aphids a unit. Where there is no rule, it serves the kind that is counted most."""
     board_cm: tuple[float, float] = BOARD_CM
 
 
@@ -54,6 +54,8 @@ class Trend:
     def days_to_threshold(self) -> float | None:
         """From the last count."""
         if not (self.threshold and self.points) or any(each.day >= self.points[-1].day for each in self.breaks):
+            return None
+        if self.series.visits[-1].is_picked:
             return None
         now = self.points[-1].mean.value
         return 0.0 if now >= self.threshold else self.growth and self.growth.days_until(self.threshold, now)
@@ -127,13 +129,17 @@ def trends(records: Iterable[Record], events: Iterable[Event], settings_of: Call
     by_place = defaultdict(list)
     for event in events:
         by_place[event.place].append(event)
-    return [_trend(series, by_place[series.place], settings_of(series.place)) for series in gather(records)]
+    gathered, units = gather(records), defaultdict[str, Counter[Kind]](Counter)
+    for series in gathered:
+        if series.kind not in ("", "board"):
+            units[series.place][series.kind] += sum(len(visit.units) for visit in series.visits)
+    return [_trend(each, by_place[each.place], settings_of(each.place), units[each.place]) for each in gathered]
 
 
-def _trend(series: Series, events: Sequence[Event], settings: Settings) -> Trend:
+def _trend(series: Series, events: Sequence[Event], settings: Settings, units: Counter[Kind]) -> Trend:
     breaks, rule = breaks_in(series, events), settings.rule
-    if rule is None and settings.threshold is not None and series.kind not in ("", "board"):
-        rule = own_rule(settings.threshold, series.kind)
+    if rule is None and settings.threshold is not None and units:
+        rule = own_rule(settings.threshold, units.most_common(1)[0][0])  # One number cannot suit leaves and plants.
     if series.kind == "board":
         caught, questions = catches(series, events, breaks)
         points = [Point(catch.day, catch.aphids) for catch in caught]

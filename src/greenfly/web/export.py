@@ -13,8 +13,9 @@ from greenfly.monitor.records import RANGE_DEVIATIONS
 from greenfly.web.lessons import checked_pictures
 from greenfly.web.service import Service
 
+# Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
-model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 3) AS aphid_high,
+model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
 CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects
 FROM photos WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (

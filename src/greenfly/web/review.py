@@ -1,7 +1,8 @@
 """A user's corrections to one photo, and what they come to."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import cv2
@@ -61,13 +62,16 @@ class Review:
         """Another model's finds, wherever the user has had no say."""
         new, old = Review.unchanged(record).boxes, self.boxes
         settled = [self.region, *self.checked_regions] if self.checked else self.checked_regions
-        is_free = ~_within_any(new, settled)
-        found, _, overlap = overlaps(as_boxes(new).corners, as_boxes(self.own + self.removed).corners)
-        is_free[found[overlap >= _SAME_INSECT]] = False
-        own = set(self.own)
-        kept = [box for box, inside in zip(old, _within_any(old, settled), strict=True) if inside or box in own]
-        added = [box for box, free in zip(new, is_free, strict=True) if free]
-        return Review(kept + added, self.region, self.checked, self.checked_regions, self.own, self.removed)
+        # A box that was left standing over a removed one is the user's choice too.
+        kept = list(compress(old, _within_any(old, settled) | _lie_on(old, self.own + self.removed)))
+        is_free = ~(_within_any(new, settled) | _lie_on(new, kept + self.removed))
+        # A tapped box can be far larger than its insect, which is then the nearest find in it that no box stood for.
+        is_news, centres = is_free & ~_lie_on(new, old), as_boxes(new).centres
+        for corners in as_boxes(self.own).corners[~_lie_on(self.own, new)]:
+            inside = np.flatnonzero(is_news & is_free & ((centres >= corners[:2]) & (centres <= corners[2:])).all(1))
+            distances = np.linalg.norm(centres[inside] - (corners[:2] + corners[2:]) / 2, axis=1)
+            is_free[inside[distances.argsort()[:1]]] = False
+        return replace(self, boxes=kept + list(compress(new, is_free)))
 
     def counts(self) -> Counter[str]:
         return Counter(
@@ -88,7 +92,7 @@ def figures(record: Record, review: Review) -> dict[str, Any]:
         "count": counts[APHID] if usable or review.checked else None,
         "insects": counts.total() if usable or review.checked else None,
         "error": 0.0 if review.checked else reach / RANGE_DEVIATIONS,
-        "corrected": review.is_corrected,
+        "corrected": review.is_corrected or counts[APHID] != by_model,
         "checked": review.checked,
         "teaches": review.checked or bool(review.checked_regions),
     }
@@ -106,6 +110,12 @@ def within(boxes: list[Box], region: Polygon | None) -> NDArray[np.bool_]:
     return np.array(
         [cv2.pointPolygonTest(outline, centre, False) >= 0 for centre in as_boxes(boxes).centres.tolist()], bool
     )
+
+
+def _lie_on(boxes: list[Box], others: list[Box]) -> NDArray[np.bool_]:
+    """Which of the boxes mark the same insect as one of the others."""
+    found, _, overlap = overlaps(as_boxes(boxes).corners, as_boxes(others).corners)
+    return np.isin(np.arange(len(boxes)), found[overlap >= _SAME_INSECT])
 
 
 def _within_any(boxes: list[Box], regions: list[Polygon | None] | list[Polygon]) -> NDArray[np.bool_]:

@@ -45,17 +45,18 @@ class Service:
         self.database.close()
 
     def add_photo(self, data: bytes, name: str, tags: dict[str, Any]) -> tuple[int, bool]:
-        """The photo's id, and whether it is new. One that was deleted comes back."""
+        """The photo's id, and whether it is new. One that was deleted comes back with these tags, and its review."""
         digest = hashlib.sha256(data).hexdigest()
         if (known := self.photos.with_digest(digest)) is not None:
-            if self.photos.get(known).row["deleted"]:
-                self.photos.change(known, None, {"deleted": False})
-            return known, False
+            row = self.photos.get(known).row
+            if row["deleted"]:
+                self.photos.change(known, None, tags | {"day": _day(tags, row["taken"]), "deleted": False})
+            return known, row["deleted"]
         with self.decoding:
             photo = read_upload(data, name, MAX_UPLOAD_PIXELS)
             counted, step = self._count(photo), max(max(photo.pixels.shape) // (4 * _THUMBNAIL), 1)
             thumbnail = encode_jpeg(reduced(photo.pixels[::step, ::step], _THUMBNAIL), 80)
-        day = tags["day"] or (photo.taken or date.today().isoformat())[:10]
+        day = _day(tags, photo.taken)
         return self.photos.add(tags | {"digest": digest, "name": name, "day": day}, counted, data, thumbnail)
 
     def switch_to(self, model: str) -> None:
@@ -87,3 +88,7 @@ class Service:
         near = np.count_nonzero(np.abs(result.detections.scores - threshold) < _NEAR_THRESHOLD)
         doubt = near / math.sqrt(len(result.counted) + 1) if result.quality == "ok" else _DOUBT_OF_A_POOR_PHOTO
         return Counted(replace(result, detections=result.counted).to_record(), float(doubt))
+
+
+def _day(tags: dict[str, Any], taken: str | None) -> str:
+    return tags["day"] or (taken or date.today().isoformat())[:10]

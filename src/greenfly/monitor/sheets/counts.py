@@ -20,6 +20,7 @@ _KINDS: dict[str, Kind] = {"photo": "", "tiller": "stem", "trap": "board", "card
 }
 _ACTIONS: dict[str, Action] = {"sprayed": "spray", "replaced": "new board"} | {name: name for name in get_args(Action)}  # type: ignore[assignment]
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
+_LEAST = 0.001  # A count may be a mean, but a smaller one has no interval that a float can hold.
 
 
 class Sheet(NamedTuple):
@@ -60,6 +61,8 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
     )
     places, units, treatments = (_names(cells(*names)) for names in (("place", "folder"), ("unit",), ("treatment",)))
     kinds, picked = _choices(cells("kind"), _KINDS | {"": kind}), _choices(cells("picked"), _YES_OR_NO)
+    if "kind" not in table.columns and any(units.values()) and all(unit.lower() in _KINDS for unit in units.values()):
+        raise ValueError("its column `unit` holds kinds, but rows of one unit are added up. Call it `kind`")
     checked = _choices(cells("checked"), _YES_OR_NO)
     actions = _choices({line: text for line, text in cells("event").items() if text}, _ACTIONS)
     records = []
@@ -79,6 +82,8 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
         records.append(Record(moments[line].date(), places[line], count, *where, model, error, total, picked[line]))
     if not records:
         raise ValueError("it has no counts. Add a row for each")
+    if strays := sorted({places[line] for line in actions} - {record.place for record in records}):
+        notes.append(f"Events are left out where nothing was counted: {', '.join(strays)}.")
     return Sheet(records, [Event(moments[at].date(), places[at], act, units[at]) for at, act in actions.items()], notes)
 
 
@@ -103,7 +108,7 @@ def _dated_rows(table: Table) -> tuple[dict[int, dict[str, str]], list[str]]:
 def _counts(cells: Mapping[int, str]) -> dict[int, float | None]:
     numbers = read_numbers(cells)
     for line, number in numbers.items():
-        if number is not None and number < 0:
+        if number and number < _LEAST:
             raise ValueError(f"line {line}: a count cannot be {number:g}. Leave the cell empty if it is missing")
     return numbers
 

@@ -1,8 +1,11 @@
 """A climate logger's table: a time, and any of temperature, humidity, light and CO2."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 
 from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.parse import MALFORMED, cause_of
@@ -63,8 +66,18 @@ def _readings(table: Table, dates: DateOrder | None) -> Readings:
                 if quantity == "temperature"
                 else values
             )
-            readings[quantity] = {moments[line]: value for line, value in values.items()}
+            readings[quantity] = _by_moment(values, moments)
+    if not any(readings.values()):
+        raise ValueError("it has no readings, only empty cells")
     return readings
+
+
+def _by_moment(values: dict[int, float], moments: dict[int, datetime]) -> dict[datetime, float]:
+    """Several sensors, or a day's readings without their times, share a moment."""
+    shared = defaultdict(list)
+    for line, value in values.items():
+        shared[moments[line]].append(value)
+    return {moment: fmean(own) for moment, own in shared.items()}
 
 
 def _one_of(columns: list[str], quantity: str) -> str:

@@ -108,7 +108,7 @@ def _name_of(photo: UploadFile) -> str:
 
 
 def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:
-    return tags.columns(*without) | {"place": app.places.spelled(tags.place)}
+    return app.places.respelled(tags.columns(*without))
 
 
 def _described(app: Service, number: int) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def set_settings(settings: NewSettings, app: App) -> None:
 
 @router.post("/events", status_code=201)
 def add_event(event: NewEvent, app: App) -> dict[str, int]:
-    return {"id": app.places.add_event(event.columns() | {"place": app.places.spelled(event.place)})}
+    return {"id": app.places.add_event(app.places.respelled(event.columns()))}
 
 
 @router.delete("/events/{number}", status_code=204)

@@ -2,7 +2,7 @@
 
 import { get, request } from "./api.js";
 import { button, fill, form, h, icon, toast } from "./dom.js";
-import { many } from "./format.js";
+import { day, many, today } from "./format.js";
 import { photoCard } from "./photos.js";
 import { tagFields, tagsOf } from "./tags.js";
 import { droppedPhotos, isPhoto, upload, uploads } from "./uploads.js";
@@ -31,6 +31,9 @@ export async function countPage(_, signal, redraw) {
   async function logClean() {
     const values = tagsOf(tags);
     if (!values.kind) return toast("First choose what was clean: a leaf, plant, stem or board.");
+    // Apart from the photos of its visit, it would be a later visit that found no aphid.
+    const last = uploads.done.findLast((item) => item.photo && item.tags.place === values.place)?.photo;
+    if (!values.day && last && last.day !== today()) return toast(`Your last photo here is from ${day(last.day)}. Give the date of the clean ${values.kind}.`);
     const { id, place } = await request("POST", "/counts", values);
     toast(`Logged a clean ${values.kind} at ${place}.`, { title: "Undo", run: () => request("DELETE", `/photos/${id}`) });
   }

@@ -65,11 +65,12 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   const check = () => (edits.review.checked || edits.change({ checked: true }), leave(1));
   const toggleBoxes = () => ((viewer.showsBoxes = !viewer.showsBoxes), update());
 
+  // A held Enter would mark photo after photo as checked, unseen.
   const keys = {
     ...Object.fromEntries(Object.entries(TOOLS).map(([name, [key]]) => [key, () => choose({ tool: name })])),
     ...Object.fromEntries(photo.labels.slice(0, 9).map((name, index) => [index + 1, () => choose({ label: name })])),
     z: (event) => (event.shiftKey ? edits.redo() : edits.undo()),
-    h: toggleBoxes, enter: check, n: () => leave(1), b: () => leave(-1), escape: () => leave(0), "?": showKeys,
+    h: toggleBoxes, enter: (event) => event.repeat || check(), n: () => leave(1), b: () => leave(-1), escape: () => leave(0), "?": showKeys,
     "+": () => viewer.zoom(1.5), "=": () => viewer.zoom(1.5), "-": () => viewer.zoom(1 / 1.5), 0: () => viewer.fit(),
     arrowleft: () => viewer.pan(120, 0), arrowright: () => viewer.pan(-120, 0), arrowup: () => viewer.pan(0, 120), arrowdown: () => viewer.pan(0, -120),
   };

@@ -27,7 +27,19 @@ class Places:
 
     def spelled(self, name: str) -> str:
         """As a known place spells it, if one differs only in case."""
-        return next((known for known in self.names() if known.casefold() == name.casefold()), name)
+        return _among(self.names(), name)
+
+    def respelled(self, row: Row) -> Row:
+        """With its place, unit and treatment as they are known. Phones add capitals unasked."""
+        known = {"place": self.spelled(row["place"])}
+        if row["unit"]:
+            query = """SELECT unit FROM photos WHERE deleted = 0 AND place = ?1
+            UNION SELECT unit FROM events WHERE deleted = 0 AND place = ?1"""
+            known["unit"] = _among([each["unit"] for each in self._database.rows(query, known["place"])], row["unit"])
+        if row.get("treatment"):
+            rows = self._database.rows("SELECT DISTINCT treatment FROM photos WHERE deleted = 0")
+            known["treatment"] = _among([each["treatment"] for each in rows], row["treatment"])
+        return row | known
 
     def records(self, place: str | None = None) -> list[Record]:
         day_of = cache(date.fromisoformat)
@@ -80,3 +92,7 @@ class Places:
     def climate(self, place: str) -> list[ClimateDay]:
         rows = self._database.rows("SELECT days FROM climates WHERE place = ?", place)
         return [ClimateDay(date.fromisoformat(day), *rest) for row in rows for day, *rest in json.loads(row["days"])]
+
+
+def _among(names: list[str], name: str) -> str:
+    return next((known for known in names if known.casefold() == name.casefold()), name)
