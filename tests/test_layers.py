@@ -15,7 +15,7 @@ LAYERS = [
     ("core", "images"),
     ("data", "nn"),
     ("counting", "evaluate"),
-    ("monitor", "train", "study"),
+    ("field", "monitor", "train", "study"),
     ("cli", "web"),
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
@@ -54,9 +54,10 @@ def test_imports_point_downward(part):
         assert part not in parts_used_by(used), f"{part} and {used} import each other"
 
 
-@pytest.mark.parametrize("part", ["core", "images", "counting", "evaluate"])
+@pytest.mark.parametrize("part", ["core", "images", "counting", "evaluate", "field", "monitor"])
 def test_the_counting_path_names_no_training_library(part):
-    assert [(file, name) for file, name in imports_of(part) if name.split(".")[0] in TRAINING_LIBRARIES] == []
+    named = {(file, name) for file, name in imports_of(part) if name.split(".")[0] in TRAINING_LIBRARIES}
+    assert named <= {("cuda_runtime.py", "onnxruntime")}  # which is loaded for --device cuda alone
     assert "nn" not in parts_used_by(part)
 
 

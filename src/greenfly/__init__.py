@@ -21,13 +21,19 @@ __all__ = ["GreenflyError", "load"]
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 
-def load(model: str | os.PathLike[str] | None = None, *, levels: tuple[float, float, float] | None = None) -> Counter:
+def load(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    levels: tuple[float, float, float] | None = None,
+    device: str = "cpu",
+) -> Counter:
     """Open a model file, by default the bundled one, ready to count.
 
-    `levels` are the shares of a photo under clusters from which it is moderate, severe and high.
+    `levels` are the shares of a photo under clusters from which it is moderate, severe and high. `device` is "cpu",
+    "cuda" or "intel-gpu".
     """
     from greenfly.core.clusters import LevelLimits
     from greenfly.core.model_file import read_model
     from greenfly.counting.counter import Counter
 
-    return Counter(read_model(model), LevelLimits(*levels or ()))
+    return Counter(read_model(model), LevelLimits(*levels or ()), device)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from greenfly.counting.output_folder import fresh_run
+from greenfly.counting.output_folder import held
 from greenfly.counting.output_tables import count_columns
 
 
@@ -105,7 +105,7 @@ def test_labels_may_be_any_text(cli, add_photos, read_csv, relabelled_model):
 def test_a_renamed_column_does_not_take_another_labels_name():
     columns = count_columns(["model", "model_count", "model_low"])
     assert len(set(columns)) == len(columns)
-    assert columns[9:11] == ["model_count_count", "model_count"]
+    assert list(columns)[9:11] == ["model_count_count", "model_count"]
 
 
 @pytest.mark.parametrize("out", ["in", "in/out"])
@@ -149,6 +149,6 @@ def test_an_output_folder_that_cannot_be_made_is_one_clean_line(cli, add_photos,
 @pytest.mark.skipif(sys.platform == "win32", reason="no file locks")
 def test_two_runs_never_share_a_folder(cli, add_photos):
     add_photos("a.jpg")
-    with fresh_run(Path("out")):
+    with held(Path("out")):
         assert "another run" in cli("count", "a.jpg", "--out", "out").stderr
     assert cli("count", "a.jpg", "--out", "out").status == 0

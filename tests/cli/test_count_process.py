@@ -64,7 +64,7 @@ def test_a_full_disk_leaves_whole_rows(start, add_photos, read_csv, tmp_path):
     add_photos(*MANY)
     process = start(
         *("in", "--out", "out", "--no-overlays"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, 80_000)),
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
     )
     [error] = process.communicate()[1].splitlines()

@@ -1,6 +1,7 @@
 """`greenfly count`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,16 +9,13 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
-from greenfly.cli.count_options import Levels, ModelFile, parse_levels
+from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, parse_levels
+from greenfly.cli.ranges import within
 from greenfly.core.errors import GreenflyError
+from greenfly.core.extras import require_extra
+from greenfly.core.files import plain_text
 
 _SAMPLE = Path(greenfly.__file__).parent / "assets" / "sample.jpg"
-
-
-def _check_score(score: float | None) -> float | None:
-    if score is not None and not 0 <= score <= 1:  # Typer's own range check lets NaN through
-        raise typer.BadParameter("a score lies between 0 and 1.")
-    return score
 
 
 def count(
@@ -46,11 +44,18 @@ def count(
         float | None,
         typer.Option(
             metavar="SCORE",
-            callback=_check_score,
+            callback=within(0, 1),
             help="List detections down to this score, 0 to 1. The counts do not change.",
         ),
     ] = None,
     levels: Levels = None,
+    same_scene: Annotated[
+        bool,
+        typer.Option("--same-scene", help="The photos overlap: also give a total in which each insect counts once."),
+    ] = False,
+    parquet: Annotated[bool, typer.Option("--parquet", help="With --out, write the tables as Parquet too.")] = False,
+    device: Device = "cpu",
+    ray: Ray = None,
     sample: Annotated[
         bool, typer.Option("--sample", help="Count a rendered picture that comes with greenfly.")
     ] = False,
@@ -61,8 +66,10 @@ def count(
     """
     if sample == bool(paths):
         raise typer.BadParameter("give photos or folders, or else --sample.", param_hint="PATH")
-    if labels and out is None:
-        raise typer.BadParameter("give --out DIR as well.", param_hint="--labels")
+    if (labels or parquet) and out is None:
+        raise typer.BadParameter("give --out DIR as well.", param_hint="--labels" if labels else "--parquet")
+    if parquet:
+        require_extra("parquet", "--parquet")
 
     from greenfly.core.allocator import share_freed_memory
 
@@ -70,30 +77,42 @@ def count(
 
     from greenfly.cli.count_table import CountTable
     from greenfly.core.clusters import infesting_label
-    from greenfly.counting.output import count_into
+    from greenfly.core.result import Result
+    from greenfly.counting.job import Job
+    from greenfly.counting.output import Output, count_into, outcomes
+    from greenfly.field.same_scene import MOST_PHOTOS, distinct_counts
     from greenfly.images.find import find_photos
 
     photos = list(find_photos(paths or [_SAMPLE]))
     if not photos:
         raise GreenflyError(f"{', '.join(map(str, paths or ()))}: no photos found. Is this the right folder?")
-    counter = greenfly.load(model, levels=parse_levels(levels))
+    if same_scene and len(photos) > MOST_PHOTOS:
+        raise GreenflyError(
+            f"--same-scene takes up to {MOST_PHOTOS} photos, not {len(photos):,}. Use `greenfly watch` on a video."
+        )
+    counter = greenfly.load(model, levels=parse_levels(levels), device=device)
     if sample:
         show_note("The sample is a picture that greenfly rendered, not a photo.")
     if out is None:
-        results = counter.count_all(photos, min_score)
+        results: Iterator[Result | GreenflyError] = (
+            each.result for each in outcomes(counter, Job(min_score), photos, ray)
+        )
     else:
-        results = count_into(out, counter, photos, min_score, overlays=not no_overlays, label_format=labels)
+        output = Output(out, paths or (), not no_overlays, parquet, labels)
+        results = count_into(output, counter, photos, min_score, ray, show_note)
 
     has_ranges, has_levels = counter.model.range_widths is not None, infesting_label(counter.labels) is not None
     table = CountTable([str(photo) for photo in photos], counter.labels, has_ranges, has_levels)
-    failures = 0
+    failures, scene = 0, []
     with progress_bar("Counting", len(photos)) as advance:
         for result in results:
             advance()
             if isinstance(result, GreenflyError):
                 failures += 1
                 show_error(result)
-            elif as_json:
+                continue
+            scene += [result] * same_scene
+            if as_json:
                 print(json.dumps(result.to_record()), flush=True)
             else:
                 table.show_row(result)
@@ -102,3 +121,7 @@ def count(
         show_note(f"The results are in {out}")
     if failures:
         raise typer.Exit(1)
+    if same_scene:
+        total = distinct_counts(counter, scene)
+        listed = ", ".join(f"{count} {label}" for label, count in total.items())
+        print(json.dumps({"total": total}) if as_json else plain_text(f"each counted once: {listed}"))

@@ -11,14 +11,18 @@ from greenfly.cli.check import check
 from greenfly.cli.console import show_error
 from greenfly.cli.convert import convert
 from greenfly.cli.count import count
+from greenfly.cli.count_options import with_ray_address
 from greenfly.cli.evaluate import evaluate
+from greenfly.cli.export import export
 from greenfly.cli.info import info
+from greenfly.cli.map import map_field
 from greenfly.cli.patches import patches
 from greenfly.cli.serve import backup, serve
 from greenfly.cli.split import split
 from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train
 from greenfly.cli.trend import trend
+from greenfly.cli.watch import watch
 from greenfly.core.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
@@ -27,6 +31,9 @@ app.command()(count)
 app.command()(train)
 app.command()(evaluate)
 app.command()(info)
+app.command()(export)
+app.command()(watch)
+app.command("map")(map_field)
 app.command()(trend)
 app.command()(serve)
 app.command()(backup)
@@ -64,7 +71,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file name may not fit the terminal's encoding
     try:
-        app(prog_name="greenfly")
+        app(with_ray_address(sys.argv[1:]), prog_name="greenfly")
     except GreenflyError as error:
         show_error(error)
         sys.exit(1)

@@ -7,21 +7,24 @@ import typer
 
 from greenfly.cli.console import progress_bar, show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
-
-
-def _check(name: str, value: float, limit: float) -> None:
-    if not 0 <= value <= limit:  # Typer's own range check lets NaN through
-        raise typer.BadParameter(f"give from 0 to {limit:g}.", param_hint=name)
+from greenfly.cli.ranges import within
 
 
 def patches(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the folds of patches.")],
     size: Annotated[int, typer.Option(metavar="PIXELS", min=32, max=8192, help="A patch's side.")] = 400,
-    overlap: Annotated[float, typer.Option(metavar="SHARE", help="How much of a patch the next one shows.")] = 0.5,
-    merge: Annotated[float, typer.Option(metavar="PIXELS", help="Merge boxes this close. 0 turns it off.")] = 10,
+    overlap: Annotated[
+        float, typer.Option(metavar="SHARE", callback=within(0, 0.9), help="How much of a patch the next one shows.")
+    ] = 0.5,
+    merge: Annotated[
+        float, typer.Option(metavar="PIXELS", callback=within(0, 8192), help="Merge boxes this close. 0 turns it off.")
+    ] = 10,
     min_area: Annotated[
-        float, typer.Option(metavar="SHARE", help="Remove clusters under this share of a patch. 0 turns it off.")
+        float,
+        typer.Option(
+            metavar="SHARE", callback=within(0, 1), help="Remove clusters under this share of a patch. 0 turns it off."
+        ),
     ] = 0.01,
     folds: Annotated[int, typer.Option(metavar="K", min=1, max=1000, help="The number of folds.")] = 10,
     link: Link = None,
@@ -35,10 +38,6 @@ def patches(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Cut photos with aphid clusters into folds of patches with VOC labels, as the cluster paper does."""
-    _check("--overlap", overlap, 0.9)
-    _check("--merge", merge, size)
-    _check("--min-area", min_area, 1)
-
     from greenfly.cli.text_table import show_table
     from greenfly.core.csv_file import write_csv
     from greenfly.core.errors import GreenflyError

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.console import show_note
+from greenfly.cli.count_options import Ray
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
 from greenfly.cli.train_extra import start_training_process
 
@@ -29,6 +30,7 @@ def pepper(
     preset: Preset = "small",
     group: Group = None,
     seed: Seed = 0,
+    ray: Ray = None,
     body_size: BodySize = None,
     metadata: Metadata = None,
     frame: Frame = None,
@@ -49,7 +51,7 @@ def pepper(
         for_training=True,
     )
     runs = plan_study(dataset, out, preset, group, seed)
-    _carry_out(runs)
+    _carry_out(runs, ray)
     _publish(pepper_report(runs, preset), out)
 
 
@@ -60,6 +62,7 @@ def clusters(
     link: Link = None,
     group: Group = None,
     seed: Seed = 0,
+    ray: Ray = None,
     body_size: BodySize = None,
     metadata: Metadata = None,
     frame: Frame = None,
@@ -80,13 +83,14 @@ def clusters(
         for_training=True,
     )
     study = plan_study(dataset, out, preset, link, group, seed)
-    _carry_out(list(study.runs.values()))
+    _carry_out(list(study.runs.values()), ray)
     _publish(cluster_report(study, preset), out)
 
 
-def _carry_out(runs: Sequence["Run"]) -> None:
+def _carry_out(runs: Sequence["Run"], ray: str | None) -> None:
     from greenfly.cli.train_run import training_progress
     from greenfly.study.estimate import expected_seconds, in_words
+    from greenfly.study.on_ray import carry_out_on_ray
     from greenfly.study.runs import carry_out
 
     missing = [run for run in runs if not run.outcome_path.exists()]
@@ -95,6 +99,10 @@ def _carry_out(runs: Sequence["Run"]) -> None:
             f"{len(missing)} of {len(runs)} runs are to do, in about {in_words(expected_seconds(missing))} on this "
             "machine. If it is stopped, the same command goes on."
         )
+    if missing and ray:
+        for number, run in enumerate(carry_out_on_ray(ray, missing), 1):
+            show_note(f"Run {number} of {len(missing)} is done: {run.name}")
+        return
     for number, run in enumerate(missing, 1):
         show_note(f"Run {number} of {len(missing)}: {run.name}, {run.job.steps:,} steps")
         with training_progress() as show:

@@ -1,15 +1,10 @@
 """What every command that trains does first."""
 
-import importlib.util
-
-from greenfly.core.errors import GreenflyError
-
-_EXTRA = ("torch", "torchvision", "timm", "nncf", "onnx", "onnxruntime", "safetensors")
+from greenfly.core.extras import require_extra
 
 
 def start_training_process() -> None:
-    if not all(importlib.util.find_spec(name) for name in _EXTRA):
-        raise GreenflyError("Training needs the `train` extra. In greenfly's folder, run: pip install '.[train]'")
+    require_extra("train", "Training")
 
     from greenfly.core.allocator import share_freed_memory
 

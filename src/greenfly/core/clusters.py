@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -29,6 +29,13 @@ class Clusters:
 
     def __len__(self) -> int:
         return len(self.corners)
+
+    @classmethod
+    def from_records(cls, records: list[dict[str, Any]]) -> "Clusters":
+        sizes = [record["aphids"] for record in records]
+        return cls(
+            Boxes.of([record["box"] for record in records]).corners, None if None in sizes else np.array(sizes, np.intp)
+        )
 
     def to_records(self) -> list[dict[str, object]]:
         sizes = [None] * len(self) if self.aphids is None else self.aphids.tolist()

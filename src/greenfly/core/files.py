@@ -1,5 +1,6 @@
 """Writing files safely."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -20,6 +21,15 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of its content; empty if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 def cannot_write(path: Path, error: OSError) -> GreenflyError:

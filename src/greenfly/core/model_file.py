@@ -83,8 +83,8 @@ def _digest(packed: bytes) -> str:
     return hashlib.sha256(packed).hexdigest()[:12]
 
 
-def _pack(model: Model) -> bytes:
-    description = {
+def describe_model(model: Model) -> dict[str, Any]:
+    return {
         "format": FORMAT_VERSION,
         "input": INPUT,
         "card": asdict(model.card),
@@ -93,7 +93,11 @@ def _pack(model: Model) -> bytes:
         "range_widths": model.range_widths,
         "learned_from": sorted(model.learned_from),
     }
-    members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), _GRAPH: model.graph, _WEIGHTS: model.weights}
+
+
+def _pack(model: Model) -> bytes:
+    description = json.dumps(describe_model(model), indent=1).encode()
+    members = {_DESCRIPTION: description, _GRAPH: model.graph, _WEIGHTS: model.weights}
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in members.items():

@@ -43,6 +43,18 @@ class Result:
     level: Level | None = None
     """Also None unless the quality is "ok"."""
 
+    @classmethod
+    def from_record(cls, record: dict[str, Any], counted: Boxes) -> "Result":
+        listed = Boxes.of(*([found[key] for found in record["detections"]] for key in ("box", "label", "score")))
+        parts: dict[str, Any] = {
+            "position": record["position"] and Position(**record["position"]),
+            "range": record["range"] and {key: ends and tuple(ends) for key, ends in record["range"].items()},
+            "clusters": None if record["clusters"] is None else Clusters.from_records(record["clusters"]),
+            "detections": listed,
+            "counted": counted,
+        }
+        return cls(**record | parts)
+
     def to_record(self) -> dict[str, Any]:
         """The JSON record that `greenfly count --json` prints."""
         found = self.detections

@@ -1,6 +1,5 @@
 """Photos with their true boxes."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
+from greenfly.core.files import file_digest
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,9 @@ class Sample:
     @cached_property
     def digest(self) -> str:
         """Tells the photo's file from any other, whatever it is called."""
-        try:
-            with self.photo.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-        except OSError as error:
-            raise GreenflyError(f"{self.photo}: it cannot be read ({error.strerror}). Was it moved?") from error
+        if not (digest := file_digest(self.photo)):
+            raise GreenflyError(f"{self.photo}: it cannot be read. Was it moved?")
+        return digest[:12]
 
 
 @dataclass(frozen=True)

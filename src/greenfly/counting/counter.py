@@ -15,6 +15,7 @@ from greenfly.core.model_file import Model, damaged_model
 from greenfly.core.ranges import count_ranges
 from greenfly.core.result import Result
 from greenfly.core.stream import stream
+from greenfly.counting.cuda_runtime import CudaRuntime
 from greenfly.counting.decode import fits_plan
 from greenfly.counting.find import find_insects
 from greenfly.counting.merge import outer_scores
@@ -24,6 +25,7 @@ from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import Photo, PhotoSource, read_photo
 
+DEVICES = ("cpu", "cuda", "intel-gpu")
 LOWEST_SCORE = 0.01
 """Below this nearly every cell of a photo is a find, so nothing lower is listed."""
 
@@ -31,13 +33,20 @@ LOWEST_SCORE = 0.01
 class Counter:
     """A model, ready to count. One counter serves any number of threads."""
 
-    def __init__(self, model: Model, levels: LevelLimits | None = None) -> None:
+    def __init__(
+        self, model: Model, levels: LevelLimits | None = None, device: str = "cpu", cores: int | None = None
+    ) -> None:
         self.model, self.levels = model, levels or LevelLimits()
+        if device not in DEVICES:
+            raise GreenflyError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
+        self.device = device
         self.labels = model.card.labels
         self.model_id = model.id
         side = 4 * model.plan.align
         try:
-            self._runtime = Runtime(model.graph)
+            self._runtime = (
+                CudaRuntime(model.graph) if device == "cuda" else Runtime(model.graph, device == "intel-gpu", cores)
+            )
             outputs = self._runtime(np.zeros((side, side, 3), np.uint8))
         except RuntimeError as error:
             raise damaged_model(model.path, "its graph cannot be read") from error
@@ -54,21 +63,13 @@ class Counter:
         pyramid = Pyramid(photo.pixels)
         found = self._find(pyramid, floor)
         counted = above_thresholds(found, self.model.thresholds)
-        counts = counted.counts(self.labels)
-        result = Result(
-            photo=photo.name,
-            width=photo.pixels.shape[1],
-            height=photo.pixels.shape[0],
-            taken=photo.taken,
-            position=photo.position,
-            model=self.model_id,
-            quality=judge_quality(pyramid, counted, self.model.plan.scale),
-            counts=counts,
-            range=count_ranges(counts, self.model.range_widths),
-            counted=counted,
-            detections=counted if min_score is None else found[found.scores >= min_score],
+        height, width = photo.pixels.shape[:2]
+        quality = judge_quality(pyramid, counted, self.model.plan.scale)
+        blank = Result(
+            photo.name, width, height, photo.taken, photo.position, self.model_id, quality, {}, None, found, found
         )
-        return self._with_infestation(result)
+        result = self.recounted(blank, counted)
+        return result if min_score is None else replace(result, detections=found[found.scores >= min_score])
 
     def count_all(
         self, paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], min_score: float | None = None
@@ -87,6 +88,12 @@ class Counter:
     def find(self, pixels: Pixels, floor: float) -> Boxes:
         """Every find that scores `floor` or more, best first."""
         return self._find(Pyramid(pixels), floor)
+
+    def recounted(self, result: Result, counted: Boxes) -> Result:
+        """The result with other boxes, and all that follows from them."""
+        counts = counted.counts(self.labels)
+        ranges = count_ranges(counts, self.model.range_widths)
+        return self._with_infestation(replace(result, counted=counted, detections=counted, counts=counts, range=ranges))
 
     def _with_infestation(self, result: Result) -> Result:
         if (label := infesting_label(self.labels)) is None:

@@ -1,75 +1,117 @@
 """Counting photos into an output folder: two tables, and an overlay and a heat map for each photo."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.clusters import CLUSTER, infesting_label
 from greenfly.core.csv_file import CsvFile
 from greenfly.core.errors import GreenflyError
+from greenfly.core.files import write_atomically
 from greenfly.core.result import Result
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
-from greenfly.counting.output_folder import COUNTS, DETECTIONS, HEAT_MAPS, LABELS, OVERLAYS, OverlayFolder, fresh_run
+from greenfly.counting.job import Job, Outcome
+from greenfly.counting.journal import Journal, is_unfinished
+from greenfly.counting.on_ray import outcomes_on_ray
+from greenfly.counting.output_folder import (
+    COUNTS,
+    DETECTIONS,
+    HEAT_MAPS,
+    LABELS,
+    OVERLAYS,
+    OverlayFolder,
+    held,
+    set_aside,
+)
 from greenfly.counting.output_tables import DETECTION_COLUMNS, count_columns, count_row, detection_rows
-from greenfly.images.draw import draw_overlay, encode_jpeg
-from greenfly.images.heat_map import draw_heat_map
-from greenfly.images.read import read_photo
+from greenfly.counting.parquet import ParquetFile
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    given: Sequence[Path]
+    """The files and folders that the photos were found in."""
+    overlays: bool = True
+    parquet: bool = False
+    label_format: Literal["voc", "coco", "yolo"] | None = None
+    """With it, the counted boxes are written as a data set after the last photo."""
+
+
+def outcomes(counter: Counter, job: Job, photos: Sequence[Path], ray: str | None) -> Iterator[Outcome]:
+    """In order; here, or on the Ray cluster at that address."""
+    return outcomes_on_ray(ray, counter, job, photos) if ray else stream(lambda path: job.run(counter, path), photos)
 
 
 def count_into(
-    folder: Path,
+    output: Output,
     counter: Counter,
     photos: Sequence[Path],
-    min_score: float | None = None,
-    overlays: bool = True,
-    label_format: Literal["voc", "coco", "yolo"] | None = None,
+    min_score: float | None,
+    ray: str | None,
+    tell: Callable[[str], None],
 ) -> Iterator[Result | GreenflyError]:
-    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read.
-
-    With `label_format`, the counted boxes are written as a data set after the last photo.
-    """
+    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read."""
+    folder, job = output.folder, Job(min_score, output.overlays, hashes=True)
+    settings = ascii((counter.model_id, counter.levels, counter.device, job, [str(path) for path in output.given]))
     predictions: list[Sample] = []
-
-    def count_and_draw(path: Path) -> tuple[Result | GreenflyError, dict[str, bytes]]:
-        try:
-            photo = read_photo(path)
-            result = counter.count(photo, min_score)
-            return result, dict(_pictures(photo.pixels, result)) if overlays else {}
-        except GreenflyError as error:
-            return error, {}
-
-    with (
-        fresh_run(folder),
-        CsvFile(folder / COUNTS, count_columns(counter.labels)) as counts,
-        CsvFile(folder / DETECTIONS, DETECTION_COLUMNS) as detections,
-    ):
-        pictures = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
-        for path, (result, jpegs) in zip(photos, stream(count_and_draw, photos), strict=True):
+    with held(folder), ExitStack() as stack:
+        if not (goes_on := is_unfinished(folder, settings)):
+            set_aside(folder)
+        journal = stack.enter_context(closing(Journal(folder, settings, goes_on)))
+        missing = [photo for photo in photos if not (goes_on and journal.has(photo))]
+        if goes_on:
+            tell(f"Going on where the last run stopped: {len(photos) - len(missing):,} photos are counted already.")
+        write_rows = _tables(output, counter.labels, stack)
+        folders = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
+        fresh, to_count = outcomes(counter, job, missing, ray), set(missing)
+        stack.callback(getattr(fresh, "close", lambda: None))
+        for photo in photos:
+            result = _kept(photo, next(fresh), journal, folders) if photo in to_count else journal.result(photo)
             if isinstance(result, Result):
-                for kind, jpeg in jpegs.items():
-                    pictures[kind].save(path, jpeg)
-                detections.append(detection_rows(result))
-                # Last, so that after an interruption every photo with a count has its detections and overlay too.
-                counts.append([count_row(result, counter.labels)])
-                if label_format:
-                    source = {"source_photo": str(path)}
-                    predictions.append(Sample(path, result.width, result.height, result.counted, source))
+                write_rows(result)
+                if output.label_format:
+                    predictions.append(
+                        Sample(photo, result.width, result.height, result.counted, {"source_photo": str(photo)})
+                    )
             yield result
-        if label_format and predictions:
+        if output.label_format and predictions and not (folder / LABELS).exists():
             from greenfly.data.formats.write import write_dataset  # a plain count need not load the formats
 
-            write_dataset(predictions, counter.labels, folder / LABELS, label_format, predicted=True)
+            write_dataset(predictions, counter.labels, folder / LABELS, output.label_format, predicted=True)
+        journal.finish()
 
 
-def _pictures(pixels: Pixels, result: Result) -> Iterator[tuple[str, bytes]]:
-    note = "" if result.quality == "ok" else f"Do not trust this count: {result.quality}"
-    yield OVERLAYS, encode_jpeg(draw_overlay(pixels, result.counted, result.counts, note))
-    if result.clusters is not None:
-        label = infesting_label(tuple(result.counts))
-        heat = draw_heat_map(pixels, result.counted[result.counted.labels == label], label == CLUSTER)
-        frames = Boxes.of(result.clusters.corners * heat.shape[1] / result.width, "clusters")
-        note = note or f"Level: {result.level}. Cover: {result.cover:.1%}."
-        yield HEAT_MAPS, encode_jpeg(draw_overlay(heat, frames, {"clusters": len(frames)}, note))
+def _kept(photo: Path, outcome: Outcome, journal: Journal, folders: dict[str, OverlayFolder]) -> Result | GreenflyError:
+    """The names go into the journal first, so that a run which goes on can clear a half-done photo's pictures."""
+    paths = journal.pictures(photo)
+    for stale in paths.values():
+        stale.unlink(missing_ok=True)
+    if isinstance(outcome.result, Result):
+        paths = {kind: folders[kind].free_name(photo) for kind in outcome.pictures}
+        journal.add(photo, outcome.digest, outcome.result, paths)
+        for kind, jpeg in outcome.pictures.items():
+            write_atomically(paths[kind], jpeg)
+    return outcome.result
+
+
+def _tables(output: Output, labels: Sequence[str], stack: ExitStack) -> Callable[[Result], None]:
+    def opened(name: str, columns: dict[str, type]) -> list[CsvFile | ParquetFile]:
+        path = output.folder / name
+        files: list[CsvFile | ParquetFile] = [stack.enter_context(CsvFile(path, list(columns)))]
+        return files + (
+            [stack.enter_context(ParquetFile(path.with_suffix(".parquet"), columns))] if output.parquet else []
+        )
+
+    counts, detections = opened(COUNTS, count_columns(labels)), opened(DETECTIONS, DETECTION_COLUMNS)
+
+    def write_rows(result: Result) -> None:
+        # The count comes last, so that after an interruption every photo with one has its detections too.
+        for files, rows in ((detections, list(detection_rows(result))), (counts, [count_row(result, labels)])):
+            for file in files:
+                file.append(rows)
+
+    return write_rows

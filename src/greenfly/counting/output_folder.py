@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import cannot_write, write_atomically
+from greenfly.core.files import cannot_write
 from greenfly.images.find import OUTPUT_MARKER
 
 COUNTS = "counts.csv"
@@ -21,29 +21,27 @@ OVERLAYS = "overlays"
 HEAT_MAPS = "heat-maps"
 LABELS = "predicted-labels"
 EARLIER_RUNS = "earlier-runs"
+_RUN_FILES = (COUNTS, DETECTIONS, "counts.parquet", "detections.parquet", OVERLAYS, HEAT_MAPS, LABELS)
 # Shows that the names above are greenfly's in this folder, and is locked while a run writes there.
 _CLAIM = ".greenfly-run"
 _LONGEST_STEM = 240  # bytes; file systems allow 255, and a number and a suffix follow
 
 
 @contextmanager
-def fresh_run(folder: Path) -> Iterator[None]:
-    """Hold `folder` for one run, after moving the last run's files to `earlier-runs/NUMBER`."""
+def held(folder: Path) -> Iterator[None]:
+    """Hold `folder` for one run."""
     with ExitStack() as stack:
         try:
             _refuse_foreign_files(folder)
             folder.mkdir(parents=True, exist_ok=True)
             _lock(stack.enter_context((folder / _CLAIM).open("ab")), folder)
-            _set_aside(folder)
         except OSError as error:
             raise cannot_write(Path(error.filename or folder), error) from error
         yield
 
 
 def _run_files(folder: Path) -> list[Path]:
-    return [
-        folder / name for name in (COUNTS, DETECTIONS, OVERLAYS, HEAT_MAPS, LABELS) if os.path.lexists(folder / name)
-    ]
+    return [folder / name for name in _RUN_FILES if os.path.lexists(folder / name)]
 
 
 def _refuse_foreign_files(folder: Path) -> None:
@@ -64,15 +62,19 @@ def _lock(claim: BinaryIO, folder: Path) -> None:
             raise GreenflyError(f"{folder}: another run is writing here. Wait, or choose another --out.") from None
 
 
-def _set_aside(folder: Path) -> None:
-    if files := _run_files(folder):
-        earlier = folder / EARLIER_RUNS
-        earlier.mkdir(exist_ok=True)
-        last = max((int(run.name) for run in earlier.iterdir() if run.name.isdecimal()), default=0)
-        target = earlier / f"{last + 1:03}"
-        target.mkdir()
-        for path in files:
-            path.rename(target / path.name)
+def set_aside(folder: Path) -> None:
+    """Move the last run's files to `earlier-runs/NUMBER`."""
+    try:
+        if files := _run_files(folder):
+            earlier = folder / EARLIER_RUNS
+            earlier.mkdir(exist_ok=True)
+            last = max((int(run.name) for run in earlier.iterdir() if run.name.isdecimal()), default=0)
+            target = earlier / f"{last + 1:03}"
+            target.mkdir()
+            for path in files:
+                path.rename(target / path.name)
+    except OSError as error:
+        raise cannot_write(Path(error.filename or folder), error) from error
 
 
 class OverlayFolder:
@@ -83,7 +85,7 @@ class OverlayFolder:
         levels = zip(*map(_folders_above, photos), strict=False)
         self._shared_depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
 
-    def save(self, photo: Path, jpeg: bytes) -> None:
+    def free_name(self, photo: Path) -> Path:
         """`leaf.jpg` keeps its name and `leaf.png` gives `leaf.png.jpg`; a name that is taken gets a number."""
         if not (self._folder / OUTPUT_MARKER).exists():
             self._mark()
@@ -92,7 +94,7 @@ class OverlayFolder:
         while len(os.fsencode(stem)) > _LONGEST_STEM:
             stem = stem[:-1]
         names = itertools.chain([f"{stem}.jpg"], (f"{stem}-{number}.jpg" for number in itertools.count(2)))
-        write_atomically(next(parent / name for name in names if not os.path.lexists(parent / name)), jpeg)
+        return next(parent / name for name in names if not os.path.lexists(parent / name))
 
     def _mark(self) -> None:
         try:

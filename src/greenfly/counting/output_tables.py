@@ -20,18 +20,22 @@ _PHOTO_COLUMNS: dict[str, Callable[[Result], Cell]] = {
     "model": lambda result: result.model,
     "quality": lambda result: result.quality,
 }
-DETECTION_COLUMNS = ("photo", "label", "score", "x1", "y1", "x2", "y2")
+_PHOTO_TYPES = dict.fromkeys(_PHOTO_COLUMNS, str) | {"width": int, "height": int, "lat": float, "lon": float}
+_LAST_TYPES = {"level": str, "clusters": int, "cover": float}
+DETECTION_COLUMNS: dict[str, type] = {"photo": str, "label": str} | dict.fromkeys(
+    ("score", "x1", "y1", "x2", "y2"), float
+)
 
 
-def count_columns(labels: Sequence[str]) -> list[str]:
+def count_columns(labels: Sequence[str]) -> dict[str, type]:
     """Each label names its own column, and two for its range. A name that is taken, such as `width`, gets `_count`."""
-    columns = list(_PHOTO_COLUMNS)
+    columns = dict[str, type](_PHOTO_TYPES)
     ends = [f"{key}_{end}" for key in (*labels, ALL) for end in ("low", "high")]
-    for index, wanted in enumerate([*labels, *ends, "level", "clusters", "cover"]):
+    for index, wanted in enumerate([*labels, *ends, *_LAST_TYPES]):
         name = spreadsheet_text(wanted)
         while name in columns or (name in labels and (name != wanted or index >= len(labels))):
             name += "_count"
-        columns.append(name)
+        columns[name] = int if index < len(labels) else _LAST_TYPES.get(wanted, int)
     return columns
 
 

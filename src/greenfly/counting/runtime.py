@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openvino
 
 from greenfly.core.boxes import Floats, Pixels
+from greenfly.core.errors import GreenflyError
 
 Shape = tuple[int, ...]
 
@@ -19,10 +20,12 @@ _SHAPES_KEPT = 2  # Each takes about 40 MB a core.
 class Runtime:
     """One single-threaded run of the graph on each core, so that results do not depend on how many there are."""
 
-    def __init__(self, graph: bytes) -> None:
-        self._core = openvino.Core()
+    def __init__(self, graph: bytes, on_gpu: bool = False, cores: int | None = None) -> None:
+        self._core, self._on_gpu = openvino.Core(), on_gpu
+        if on_gpu and not any(name.startswith("GPU") for name in self._core.available_devices):
+            raise GreenflyError("OpenVINO finds no Intel GPU. Install its compute driver, or count with --device cpu.")
         self._graph = self._core.read_model(graph)
-        self._cores = int(self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1])
+        self._cores = cores or int(self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1])
         self._any_shape = self._compile(self._graph)
         self._by_shape: OrderedDict[Shape, _Compiled] = OrderedDict()
         self._pixels_run: Counter[Shape] = Counter()
@@ -60,6 +63,8 @@ class Runtime:
         return compiled
 
     def _compile(self, graph: openvino.Model) -> "_Compiled":
+        if self._on_gpu:
+            return _Compiled(self._core.compile_model(graph, "GPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
         settings = {
             "NUM_STREAMS": self._cores,
             "INFERENCE_NUM_THREADS": self._cores,

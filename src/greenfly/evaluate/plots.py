@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, groupby
+
+import numpy as np
 
 from greenfly.core.boxes import Floats
 from greenfly.core.sample import Sample
@@ -57,6 +59,24 @@ def counts_plot(series: Mapping[str, Mapping[Sample, JudgedPhoto]]) -> str:
     return _axes("True", "Counted", ticks, marks) + key(colours | {"counted = true": "#999"})
 
 
+def series_plot(across: str, up: str, places: Floats, lines: Mapping[str, Floats]) -> str:
+    """An SVG file of its own. NaN breaks a line."""
+    x_ticks, y_ticks = _ticks(math.ceil(places.max())), _ticks(math.ceil(np.nanmax([*lines.values(), 0 * places])))
+    marks = []
+    for row, ((name, heights), colour) in enumerate(zip(lines.items(), cycle(_COLOURS))):
+        points = (
+            _place(x / x_ticks[-1], y / y_ticks[-1]) for x, y in zip(places.tolist(), heights.tolist(), strict=True)
+        )
+        runs = (list(run) for is_gap, run in groupby(points, lambda point: math.isnan(point[1])) if not is_gap)
+        path = "".join("M" + "L".join(f"{x} {y}" for x, y in run) for run in runs)
+        marks.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        marks.append(
+            f'<text x="{_LEFT + 8}" y="{_TOP + 18 + 18 * row}" text-anchor="start" fill="{colour}">{text(name)}</text>'
+        )
+    style = "<style>.grid { stroke: #e2e6e0 } svg { font: 13px system-ui, sans-serif; background: #fff }</style>"
+    return _axes(across, text(up), x_ticks, [style, *marks], y_ticks)
+
+
 def _ticks(highest: int) -> range:
     """Round numbers from 0 that reach `highest` in at most six steps."""
     magnitude = 10 ** int(math.log10(max(highest / 6, 1)))
@@ -74,17 +94,18 @@ def _dot(x: float, y: float, tip: str, style: str) -> str:
     return f'<circle cx="{left}" cy="{top}" {style}><title>{text(tip)}</title></circle>'
 
 
-def _axes(across: str, up: str, ticks: Sequence[float], marks: Sequence[str]) -> str:
-    bottom, grid = _TOP + _HEIGHT, []
+def _axes(across: str, up: str, ticks: Sequence[float], marks: Sequence[str], up_ticks: Sequence[float] = ()) -> str:
+    bottom, grid, up_ticks = _TOP + _HEIGHT, [], up_ticks or ticks
     for tick in ticks:
-        x, y = _place(tick / ticks[-1], tick / ticks[-1])
-        grid.append(
-            f'<path class="grid" d="M{x} {_TOP}V{bottom}M{_LEFT} {y}h{_WIDTH}"/>'
-            f'<text x="{x}" y="{bottom + 18}">{tick:g}</text>'
-            f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{tick:g}</text>'
-        )
+        x, _ = _place(tick / ticks[-1], 0)
+        grid.append(f'<path class="grid" d="M{x} {_TOP}V{bottom}"/><text x="{x}" y="{bottom + 18}">{tick:g}</text>')
+    for tick in up_ticks:
+        _, y = _place(0, tick / up_ticks[-1])
+        label = f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{tick:g}</text>'
+        grid.append(f'<path class="grid" d="M{_LEFT} {y}h{_WIDTH}"/>{label}')
     return (
-        f'<svg class="plot" viewBox="0 0 {_LEFT + _WIDTH + 20} {bottom + 46}" text-anchor="middle" role="img" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="plot" viewBox="0 0 {_LEFT + _WIDTH + 20} {bottom + 46}" '
+        'text-anchor="middle" role="img" '
         f'aria-label="{up} against {across}">{"".join([*grid, *marks])}'
         f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 40}">{across}</text>'
         f'<text transform="translate(14 {_TOP + _HEIGHT / 2}) rotate(-90)">{up}</text></svg>'

@@ -1,9 +1,9 @@
 """Tables as spreadsheets save them: commas, semicolons or tabs, perhaps under a title, with empty rows."""
 
 import csv
-import io
+import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,21 +21,48 @@ class Table:
     """Trimmed cells, by line number and column."""
 
 
-def read_table(file: Path, is_header: Callable[[Collection[str]], bool]) -> Table | None:
+IsHeader = Callable[[Collection[str]], bool]
+Rows = Iterator[tuple[int, list[str]]]
+
+
+def read_table(file: Path, is_header: IsHeader) -> Table | None:
     """The table under the first row that `is_header`, or None without such a row."""
+    if (table := stream_table(file, is_header)) is None:
+        return None
+    columns, rows = table
+    return Table(columns, {line: {k: v.strip() for k, v in zip(columns, row, strict=True) if k} for line, row in rows})
+
+
+def stream_table(file: Path, is_header: IsHeader) -> tuple[list[str], Rows] | None:
+    """For long tables: the columns, and each row's line number and cells, as they are read."""
     text = unicodedata.normalize("NFC", read_text(file))  # or one board's name could count as two
+    for delimiter in ",;\t|":
+        rows = _rows(text, delimiter)
+        for _, header in islice(rows, _ROWS_ABOVE_HEADER + 1):
+            if is_header(columns := _column_names(header)):
+                _check_unique(columns)
+                return columns, _filled(rows, columns)
+    return None
+
+
+def _rows(text: str, delimiter: str) -> Rows:
+    lines = (
+        line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    )  # A StringIO takes four bytes a letter.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-            for header in islice(reader, _ROWS_ABOVE_HEADER + 1):
-                if is_header(columns := _column_names(header)):
-                    _check_unique(columns)
-                    filled = ((reader.line_num, row) for row in reader if "".join(row).strip())
-                    rows = {line: _cells(row, columns, line) for line, row in filled if _column_names(row) != columns}
-                    return Table(columns, rows)
+        yield from ((reader.line_num, row) for row in reader)
     except csv.Error as error:
         raise ValueError(str(error)) from error
-    return None
+
+
+def _filled(rows: Rows, columns: list[str]) -> Rows:
+    for line, row in rows:
+        if len(row) > len(columns) and "".join(row[len(columns) :]).strip():
+            raise ValueError(f"line {line} has more cells than the header; put quotes round a cell that holds a comma")
+        is_header = bool(row) and _column_names(row[:1]) == columns[:1] and _column_names(row) == columns
+        if "".join(row).strip() and not is_header:
+            yield line, row if len(row) == len(columns) else (row + [""] * len(columns))[: len(columns)]
 
 
 def _column_names(row: list[str]) -> list[str]:
@@ -46,10 +73,3 @@ def _check_unique(columns: list[str]) -> None:
     named = [column for column in columns if column]
     if len(set(named)) < len(named):
         raise ValueError("two columns have the same name")
-
-
-def _cells(row: list[str], columns: list[str], line: int) -> dict[str, str]:
-    if "".join(row[len(columns) :]).strip():
-        raise ValueError(f"line {line} has more cells than the header; put quotes round a cell that holds a comma")
-    padded = row + [""] * (len(columns) - len(row))
-    return {column: cell.strip() for column, cell in zip(columns, padded, strict=False) if column}

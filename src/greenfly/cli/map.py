@@ -1,0 +1,96 @@
+"""`greenfly map`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import greenfly
+from greenfly.cli.console import show_error, show_note
+from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
+from greenfly.cli.ranges import within
+from greenfly.core.files import plain_text
+
+_MOST_LITRES = 100_000
+
+
+def _parse_offset(text: str) -> tuple[float, float]:
+    try:
+        ahead, right = map(float, text.split(","))
+    except ValueError:
+        ahead = right = math.nan
+    if not math.hypot(ahead, right) < 1000:
+        raise typer.BadParameter("write metres ahead and to the right, like 2,-1.5.", param_hint="--antenna-offset")
+    return ahead, right
+
+
+def map_field(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH", help="Photos and folders, or saved results: CSV, JSON lines or Parquet."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the map.")],
+    rate: Annotated[
+        float | None,
+        typer.Option(
+            metavar="L/HA",
+            callback=within(0.001, _MOST_LITRES),
+            help="From your product's label. Files for terminals need it.",
+        ),
+    ] = None,
+    unscouted_rate: Annotated[
+        float,
+        typer.Option(metavar="L/HA", callback=within(0, _MOST_LITRES), help="For ground that no usable photo shows."),
+    ] = 0,
+    boundary: Annotated[Path | None, typer.Option(metavar="FILE", help="The field, as GeoJSON or a shapefile.")] = None,
+    cell: Annotated[float, typer.Option(metavar="M", callback=within(0.1, 1000), help="A cell's side.")] = 5,
+    buffer: Annotated[float, typer.Option(metavar="M", callback=within(0, 1000), help="Around infested cells.")] = 5,
+    spray_from: Annotated[
+        Literal["mild", "cluster", "moderate", "severe", "high"], typer.Option(help="What makes a cell infested.")
+    ] = "cluster",
+    track: Annotated[Path | None, typer.Option(metavar="FILE", help="Positions by time, as GPX or CSV.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Of times that name none: Europe/Amsterdam, or +02:00.")
+    ] = None,
+    start: Annotated[str | None, typer.Option(metavar="TIME", help="Of a video's first frame.")] = None,
+    clock_offset: Annotated[
+        float, typer.Option(metavar="S", callback=within(-1e9, 1e9), help="Seconds to add to the camera's clock.")
+    ] = 0,
+    antenna_offset: Annotated[
+        str, typer.Option(metavar="AHEAD,RIGHT", help="Metres from the antenna to the camera.")
+    ] = "0,0",
+    max_gap: Annotated[
+        float, typer.Option(metavar="S", callback=within(0, 1e6), help="Nothing is placed between fixes further apart.")
+    ] = 10,
+    model: ModelFile = None,
+    levels: Levels = None,
+    device: Device = "cpu",
+) -> None:
+    """Make a map of infestation, and spray zones for a terminal."""
+    from greenfly.data.formats.write import new_folder
+    from greenfly.field.maps.boundary import read_boundary
+    from greenfly.field.maps.clock import zone_named
+    from greenfly.field.maps.grid import Zoning, make_map
+    from greenfly.field.maps.output import remarks, write_map
+    from greenfly.field.maps.placing import Joining, place
+    from greenfly.field.maps.shapes import Rates
+    from greenfly.field.maps.sightings import read_sightings
+    from greenfly.field.maps.track import read_track
+
+    zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)
+    if track is None and (any(offset) or clock_offset or start):
+        raise typer.BadParameter("offsets and --start are for a track. Give one.", param_hint="--track")
+    joining = Joining(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
+    outline = read_boundary(boundary) if boundary else None
+    with new_folder(out) as staging:
+        sightings = read_sightings(paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device))
+        for error in sightings.errors:
+            show_error(error)
+        placed = place(sightings, joining)
+        field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from))
+        summary = write_map(field, sightings, placed, Rates(rate, unscouted_rate) if rate else None, staging)
+    print(*map(plain_text, remarks(summary)), sep="\n")
+    show_note(f"The map is {out / 'map.html'}")
+    if sightings.errors:
+        raise typer.Exit(1)

@@ -1,0 +1,132 @@
+"""`greenfly watch`."""
+
+import json
+import math
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import greenfly
+from greenfly.cli.console import show_note
+from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
+from greenfly.cli.ranges import within
+from greenfly.core.errors import GreenflyError
+from greenfly.core.files import plain_text
+
+if TYPE_CHECKING:
+    from greenfly.field.watch import Watch
+
+
+def watch(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE", help="Video files, cameras by number, stream addresses, or folders that grow."
+        ),
+    ],
+    model: ModelFile = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a JSON line a frame, and a last one with the total.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for an annotated video, a table and a plot.")
+    ] = None,
+    every: Annotated[
+        int, typer.Option(metavar="N", min=1, max=300, help="The network looks at every Nth frame at least.")
+    ] = 5,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", callback=within(0.01, 1e8), help="Stop after so long.")
+    ] = None,
+    patience: Annotated[
+        float,
+        typer.Option(metavar="S", callback=within(0.01, 1e8), help="Give a lost camera or stream up after so long."),
+    ] = 60,
+    strips: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Print nozzle signals for N strips as JSON lines, in place of counts."),
+    ] = None,
+    by: Annotated[Literal["clusters", "density"], typer.Option(help="What turns a strip on.")] = "clusters",
+    on: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="From which share under clusters (0.002), or number of aphids (10), in a strip."
+        ),
+    ] = None,
+    hold: Annotated[float, typer.Option(metavar="S", help="How long a strip stays on once it has cleared.")] = 0.1,
+    expiry: Annotated[float, typer.Option(metavar="S", help="How long after its frame a signal holds.")] = 0.5,
+    levels: Levels = None,
+    device: Device = "cpu",
+) -> None:
+    """Count in video, each aphid once, or tell nozzles where to spray. Ctrl-C ends it, with the total."""
+    from greenfly.core.allocator import share_freed_memory
+
+    share_freed_memory()
+
+    from greenfly.field.nozzle import Boom, Signal
+    from greenfly.field.signals import with_signals
+    from greenfly.field.video.recording import Recording
+    from greenfly.field.watch import Notice, Seen, Watch
+
+    if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise GreenflyError(f"{out}: it exists already, and is never overwritten. Choose a new folder.")
+    counter = greenfly.load(model, levels=parse_levels(levels), device=device)
+    boom = None if strips is None else Boom(strips, by, on, hold, expiry)
+    if boom:
+        boom.check_labels(counter.labels)
+    with ExitStack() as stack:
+        watched = stack.enter_context(
+            Watch(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
+        )
+        stack.enter_context(_stopping_gently(watched))
+        recordings = {
+            name: stack.enter_context(
+                Recording(out, f"-{number}" * (len(sources) > 1), counter.labels, own.kind == "folder")
+            )
+            for number, (name, own) in enumerate(watched.summaries.items(), 1)
+            if out is not None
+        }
+        shown = dict.fromkeys(watched.summaries, -math.inf)
+        for event in with_signals(watched, boom) if boom else watched:
+            if isinstance(event, Notice):
+                show_note(event.message)
+            elif isinstance(event, Signal) or (as_json and not boom):
+                print(json.dumps(event.to_record()), flush=True)
+            elif not boom and (event.frame.time >= shown[event.source] + 1 or event.result.photo):
+                shown[event.source] = math.floor(event.frame.time)
+                now = _listed(event.result.counts) if event.result.quality == "ok" else event.result.quality
+                name = event.result.photo or event.source
+                print(
+                    plain_text(f"{name}  {event.frame.time:7.1f} s  {now}  so far: {_listed(event.total)}"), flush=True
+                )
+            if isinstance(event, Seen) and recordings:
+                recordings[event.source].add(event)
+    _conclude(watched.to_record(), as_json or boom is not None)
+
+
+@contextmanager
+def _stopping_gently(watched: "Watch") -> Iterator[None]:
+    earlier = {kind: signal.signal(kind, lambda *_: watched.stop()) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for kind, handler in earlier.items():
+            signal.signal(kind, handler)
+
+
+def _listed(counts: dict[str, Any]) -> str:
+    return ", ".join(f"{'unknown' if count is None else count} {label}" for label, count in counts.items())
+
+
+def _conclude(record: dict[str, Any], as_json: bool) -> None:
+    for own in record["sources"]:
+        note = f"{own['source']}: {own['frames']:,} frames, of which {own['unusable']:,} were too poor to count."
+        note += f" {own['dropped']:,} more were dropped as stale." * (own["kind"] == "live")
+        note += f" The camera's place was lost {own['breaks']:,} times, so some may count twice." * bool(own["breaks"])
+        show_note(note)
+    print(json.dumps(record) if as_json else plain_text(f"total: {_listed(record['total'])}"), flush=True)
+    if any(own["errors"] for own in record["sources"]):
+        raise typer.Exit(1)

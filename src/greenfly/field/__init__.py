@@ -1,0 +1,1 @@
+"""In the field: video, nozzles and maps."""

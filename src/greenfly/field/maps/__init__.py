@@ -1,0 +1,1 @@
+"""From photos with positions to spray maps."""

@@ -1,0 +1,139 @@
+"""What a map is made from: for each photo or frame, how infested it was, and where or when."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
+from greenfly.core.errors import GreenflyError
+from greenfly.core.files import unguarded_text
+from greenfly.counting.counter import Counter
+from greenfly.data.formats.parse import MALFORMED, cause_of
+from greenfly.data.formats.table import stream_table
+
+UNUSABLE = -1
+RESULT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
+
+_GRADES = {level: grade for grade, level in enumerate(LEVELS)}
+_COLUMNS = ("photo", "quality", "level", "clusters", "lat", "lon", "taken", "time", "model")
+_NO_TARGET = f"it has no level. Count the photos again, with a model that has the label `{APHID}` or `{CLUSTER}`"
+
+
+@dataclass
+class Sightings:
+    """Columns, since there may be millions."""
+
+    names: list[str] = field(default_factory=list)
+    grades: list[int] = field(default_factory=list)
+    """Indices into LEVELS, or UNUSABLE."""
+    has_cluster: list[bool] = field(default_factory=list)
+    lats: list[float] = field(default_factory=list)
+    """NaN without a position, like `lons`."""
+    lons: list[float] = field(default_factory=list)
+    times: list[str | float | None] = field(default_factory=list)
+    """When it was taken, or else the seconds into its video."""
+    models: set[str] = field(default_factory=set)
+    errors: list[GreenflyError] = field(default_factory=list)
+
+    def add(
+        self, name: str, quality: str, level: str, clusters: Any, lat: Any, lon: Any, time: Any, model: str
+    ) -> None:
+        if quality != "ok":
+            grade = UNUSABLE
+        elif level in _GRADES:
+            grade = _GRADES[level]
+        else:
+            raise ValueError(f"{level!r:.40} is no level" if level else _NO_TARGET)
+        self.names.append(name)
+        self.grades.append(grade)
+        self.has_cluster.append(bool(clusters) and grade != UNUSABLE)
+        self.lats.append(math.nan if lat is None else float(lat))
+        self.lons.append(math.nan if lon is None else float(lon))
+        self.times.append(time)
+        self.models.add(model)
+
+    def add_record(self, record: dict[str, Any]) -> None:
+        place = record.get("position") or {}
+        name = record.get("photo") or f"{record.get('source')}, frame {record.get('frame')}"
+        time = record.get("taken") or (None if record.get("photo") else record.get("time"))
+        facts = record["quality"], record.get("level") or "", record.get("clusters")
+        self.add(name, *facts, place.get("lat"), place.get("lon"), time, record.get("model", ""))
+
+
+def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sightings:
+    """Saved results are read, and photos are counted."""
+    found = Sightings()
+    results = [path for path in paths if path.suffix.lower() in RESULT_SUFFIXES]
+    for file in dict.fromkeys(results):
+        read = {".csv": _read_table, ".tsv": _read_table, ".parquet": _read_parquet}.get(
+            file.suffix.lower(), _read_lines
+        )
+        line = 0
+        try:
+            for line in read(file, found):  # noqa: B007  (the error names it)
+                pass
+        except MALFORMED as error:
+            raise GreenflyError(f"{file}: {f'line {line}: ' * bool(line)}{cause_of(error)}.") from error
+    if photos := [path for path in paths if path not in results]:
+        counter = load()
+        if infesting_label(counter.labels) is None:
+            raise GreenflyError(
+                f"The model finds {', '.join(counter.labels)}, and a map needs `{APHID}` or `{CLUSTER}`."
+            )
+        for result in counter.count_all(photos):
+            found.errors.append(result) if isinstance(result, GreenflyError) else found.add_record(result.to_record())
+    return found
+
+
+def _read_lines(file: Path, found: Sightings) -> Iterator[int]:
+    """Like the other readers, it gives each line's number before it reads that line."""
+    with file.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            yield number
+            if line.strip() and "total" not in (record := json.loads(line)):
+                found.add_record(record)
+
+
+def _read_table(file: Path, found: Sightings) -> Iterator[int]:
+    table = stream_table(file, lambda columns: "quality" in columns and "photo" in columns)
+    if table is None:
+        raise ValueError("it has no columns `photo` and `quality`. Give a counts.csv, or name a track with --track")
+    columns, rows = table
+    places = [columns.index(name) if name in columns else len(columns) for name in _COLUMNS]
+    for number, row in rows:
+        yield number
+        row.append("")
+        name, quality, level, clusters, lat, lon, taken, time, model = [row[place].strip() for place in places]
+        position = decimal(lat), decimal(lon)
+        found.add(
+            unguarded_text(name),
+            quality.lower(),
+            level.lower(),
+            decimal(clusters),
+            *position,
+            taken or decimal(time),
+            model,
+        )
+
+
+def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
+    from greenfly.counting.parquet import parquet_rows
+
+    for name, quality, level, clusters, lat, lon, taken, model in parquet_rows(
+        file, [n for n in _COLUMNS if n != "time"]
+    ):
+        found.add(name, quality, level or "", clusters, lat, lon, taken, model)
+    return ()
+
+
+def decimal(cell: str) -> float | None:
+    """Degrees and the like are never in thousands, so a comma is a decimal one."""
+    try:
+        return float(cell.replace(",", ".")) if cell else None
+    except ValueError:
+        if cell.lower() in ("na", "n/a", "-"):
+            return None
+        raise ValueError(f"{cell!r:.40} is not a number") from None

@@ -1,0 +1,112 @@
+"""A receiver's track, from GPX or CSV, and where it puts a camera at a given time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+import numpy as np
+
+from greenfly.core.boxes import Floats
+from greenfly.core.errors import GreenflyError
+from greenfly.data.formats.parse import MALFORMED, cause_of, number, read_xml
+from greenfly.data.formats.table import stream_table
+from greenfly.field.maps.clock import seconds_of
+from greenfly.field.maps.plane import Plane, is_position
+from greenfly.field.maps.sightings import decimal
+
+_NAMES = (
+    ("time", "timestamp", "datetime", "date time", "utc"),
+    ("lat", "latitude"),
+    ("lon", "lng", "long", "longitude"),
+)
+_EPOCH_SECONDS = (1e9, 5e9)
+_HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """In order of time."""
+
+    times: Floats
+    lats: Floats
+    lons: Floats
+    segments: Floats
+    """The receiver was off between two of them."""
+
+    def positions(
+        self, times: Floats, max_gap: float, offset: tuple[float, float]
+    ) -> tuple[Floats, Floats, np.ndarray]:
+        """Latitudes and longitudes, and why each has none, or "". `offset` is metres ahead and to the right."""
+        plane = Plane.around(self.lats, self.lons)
+        fixes = plane.metres(self.lats, self.lons)
+        after = np.searchsorted(self.times, times).clip(1, len(self.times) - 1)
+        is_gap = (np.diff(self.times) > max_gap) | (np.diff(self.segments) != 0)
+        causes = np.full(len(times), "", object)
+        causes[is_gap[after - 1] & ~np.isin(times, self.times)] = "in a gap of the track"
+        causes[(times < self.times[0]) | (times > self.times[-1])] = "outside the track's times"
+        causes[np.isnan(times)] = "no time, or none that is sure"
+        places = np.column_stack([np.interp(times, self.times, axis) for axis in fixes.T])
+        if any(offset):
+            ahead = self._headings(fixes, np.where(causes == "", times, self.times[0]))
+            places += offset[0] * ahead + offset[1] * ahead[:, ::-1] * (1, -1)
+            causes[(causes == "") & np.isnan(ahead[:, 0])] = "no heading, as the track never moves"
+        return (*plane.degrees(places), causes)
+
+    def _headings(self, fixes: Floats, times: Floats) -> Floats:
+        """Unit vectors. A machine that stands keeps the heading that it came with."""
+        kept, (x, y) = [0], fixes[0]
+        for index, (east, north) in enumerate(fixes.tolist()):
+            if (east - x) ** 2 + (north - y) ** 2 >= _HEADING_METRES**2:
+                kept.append(index)
+                x, y = east, north
+        if len(kept) < 2:
+            return np.full((len(times), 2), np.nan)
+        steps = np.diff(fixes[kept], axis=0)
+        # A step's heading holds from the last fix before its end, which is when the machine moved on.
+        step = (np.searchsorted(self.times[np.subtract(kept[1:], 1)], times, side="right") - 1).clip(min=0)
+        headings: Floats = (steps / np.linalg.norm(steps, axis=1, keepdims=True))[step]
+        return headings
+
+
+def read_track(file: Path, zone: tzinfo | None) -> Track:
+    try:
+        fixes = np.array(list(_gpx_fixes(file) if file.suffix.lower() == ".gpx" else _table_fixes(file, zone)), float)
+    except MALFORMED as error:
+        raise GreenflyError(f"{file}: {cause_of(error)}.") from error
+    fixes = fixes.reshape(-1, 4)
+    fixes = fixes[np.isfinite(fixes[:, 0]) & is_position(fixes[:, 1], fixes[:, 2])]
+    fixes = fixes[np.unique(fixes[:, 0], return_index=True)[1]]
+    if len(fixes) < 2:
+        raise GreenflyError(
+            f"{file}: it has no two fixes with a time and a position in degrees. Is it a recorded track?"
+        )
+    return Track(*fixes.T)
+
+
+def _gpx_fixes(file: Path) -> Iterator[tuple[float | None, ...]]:
+    for segment, points in enumerate(read_xml(file).iter("trkseg")):
+        for point in points.iter("trkpt"):
+            if time := point.findtext("time"):  # GPX times are UTC, by its standard.
+                yield seconds_of(time, UTC), number(point.get("lat")), number(point.get("lon")), segment
+
+
+def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None, ...]]:
+    def places(columns: Collection[str]) -> list[int | None]:
+        bare = [column.partition("(")[0].strip() for column in columns]
+        return [next((bare.index(name) for name in names if name in bare), None) for names in _NAMES]
+
+    table = stream_table(file, lambda columns: None not in places(columns))
+    if table is None:
+        raise ValueError("no row names the columns `time`, `lat` and `lon`. Add such a header")
+    columns, rows = table
+    wanted = [place or 0 for place in places(columns)]
+    zone = UTC if "utc" in columns[wanted[0]] else zone
+    for line, row in rows:
+        time, lat, lon = (row[place].strip() for place in wanted)
+        time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
+        try:
+            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < (decimal(time) or 0) < _EPOCH_SECONDS[1]
+            yield decimal(time) if is_epoch else seconds_of(time, zone), decimal(lat), decimal(lon), 0
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from None

@@ -1,0 +1,67 @@
+"""Counting each insect once, over photos that overlap."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from greenfly.core.boxes import Floats
+from greenfly.core.errors import GreenflyError
+from greenfly.core.result import Result
+from greenfly.counting.counter import Counter
+from greenfly.field.alignment import Landmarks, align, at_full_size
+from greenfly.field.scene import Scene
+from greenfly.images.read import read_photo
+from greenfly.images.reduced import reduced
+
+MOST_PHOTOS = 60
+_WORKING_SIDE = 1280
+
+
+class _Look(NamedTuple):
+    result: Result
+    landmarks: Landmarks
+    scale: float
+
+
+def distinct_counts(counter: Counter, results: Sequence[Result]) -> dict[str, int]:
+    """For photos that were read and counted. Raises GreenflyError unless every one is usable and can be placed."""
+    if poor := next((result for result in results if result.quality != "ok"), None):
+        raise GreenflyError(
+            f"{poor.photo}: it is {poor.quality}, so there is no total. Leave it out, or take it again."
+        )
+    scene = Scene(counter.model.thresholds)
+    looks = [_look(counter, str(result.photo), scene.floor) for result in results]
+    poses = _poses(looks)
+    if apart := [str(look.result.photo) for index, look in enumerate(looks) if index not in poses]:
+        raise GreenflyError(
+            f"{', '.join(apart)}: cannot be aligned with {results[0].photo}, so there is no total. "
+            "Take each photo so that a third of it is in another, from the same side."
+        )
+    for index, pose in poses.items():
+        result = looks[index].result
+        scene.look(result.detections, pose, (result.width, result.height))
+    return scene.total
+
+
+def _look(counter: Counter, path: str, floor: float) -> _Look:
+    photo = read_photo(path)
+    grey = np.asarray(cv2.cvtColor(reduced(photo.pixels, _WORKING_SIDE), cv2.COLOR_RGB2GRAY), np.uint8)
+    return _Look(counter.count(photo, floor), Landmarks.of(grey), grey.shape[1] / photo.pixels.shape[1])
+
+
+def _poses(looks: Sequence[_Look]) -> dict[int, Floats]:
+    """Outwards from the first photo, always by the firmest link to one that is placed."""
+    poses: dict[int, Floats] = {0: np.eye(3)}
+    links: dict[int, tuple[int, Floats]] = {}
+    newest = 0
+    while True:
+        for index, look in enumerate(looks):
+            found = None if index in poses else align(look.landmarks, looks[newest].landmarks)
+            if found and found[1] > links.get(index, (0,))[0]:
+                links[index] = found[1], poses[newest] @ at_full_size(found[0], look.scale, looks[newest].scale)
+        if not links:
+            return poses
+        newest = max(links, key=lambda index: links[index][0])
+        poses[newest] = links.pop(newest)[1]

@@ -1,0 +1,172 @@
+"""Several sources at once, each counted in a thread of its own."""
+
+import os
+import queue
+import threading
+from collections import Counter as Tally
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from greenfly.core.errors import GreenflyError
+from greenfly.core.result import Result
+from greenfly.counting.counter import Counter
+from greenfly.field.sweep import Sweep
+from greenfly.field.video.frames import Frame, Gap, Skipped
+from greenfly.field.video.sources import Source, open_source, public_name
+
+MOST_SOURCES = 16
+EVERY, PATIENCE = 5, 60.0
+
+_TICK_SECONDS = 0.02
+
+
+class Seen(NamedTuple):
+    source: str
+    frame: Frame
+    result: Result
+    looked: bool
+    """False where the boxes were carried over from an earlier frame."""
+    total: dict[str, int]
+    """Of distinct insects so far. It may fall, as later looks outweigh a chance find."""
+    is_live: bool
+
+    def to_record(self) -> dict[str, Any]:
+        where = {
+            "source": self.source,
+            "frame": self.frame.number,
+            "time": round(self.frame.time, 4),
+            "looked": self.looked,
+        }
+        moment = datetime.fromtimestamp(self.frame.arrived, UTC).isoformat(timespec="milliseconds")
+        return where | replace(self.result, taken=moment if self.is_live else self.result.taken).to_record()
+
+
+class Notice(NamedTuple):
+    source: str
+    message: str
+
+
+@dataclass
+class Summary:
+    source: str
+    kind: str
+    total: dict[str, int]
+    frames: int = 0
+    unusable: int = 0
+    dropped: int = 0
+    breaks: int = 0
+    gaps: list[dict[str, float]] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    is_running: bool = True
+
+
+class Watch:
+    """Iterate over it, within `with`, for each frame as it is counted and each notice as it arises."""
+
+    def __init__(
+        self,
+        counter: Counter,
+        sources: Sequence[str | os.PathLike[str]],
+        *,
+        every: int = EVERY,
+        seconds: float | None = None,
+        patience: float = PATIENCE,
+    ) -> None:
+        if not 1 <= len(sources) <= MOST_SOURCES:
+            raise GreenflyError(f"Give from 1 to {MOST_SOURCES} sources.")
+        self._counter, self._every, self._seconds, self._stop = counter, every, seconds, threading.Event()
+        given = [os.fspath(source) for source in sources]
+        names = list(map(public_name, given))
+        names = [f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
+        self._sources = [open_source(*pair, patience, self._stop) for pair in zip(given, names, strict=True)]
+        self.summaries = {
+            own.name: Summary(own.name, own.kind, dict.fromkeys(counter.labels, 0)) for own in self._sources
+        }
+        self._events: queue.Queue[Seen | Notice | Summary | Exception] = queue.Queue(2 * len(given))
+        self._threads = [threading.Thread(target=self._run, args=(own,), daemon=True) for own in self._sources]
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        while any(thread.is_alive() for thread in self._threads):
+            with suppress(queue.Empty):
+                self._events.get(timeout=_TICK_SECONDS)
+
+    def __iter__(self) -> Iterator[Seen | Notice]:
+        return (event for event in self.ticking() if event is not None)
+
+    def stop(self) -> None:
+        """The frames that are under way still come."""
+        self._stop.set()
+
+    def ticking(self) -> Iterator[Seen | Notice | None]:
+        """With None whenever a moment has passed without news."""
+        while any(summary.is_running for summary in self.summaries.values()):
+            try:
+                event = self._events.get(timeout=_TICK_SECONDS)
+            except queue.Empty:
+                event = None
+            if isinstance(event, Exception):
+                raise event
+            if isinstance(event, Summary):
+                event.is_running, event = False, None
+            yield event
+
+    def to_record(self) -> dict[str, Any]:
+        """The sources' totals are added up, so cameras that overlap count the same insects twice."""
+        summaries = list(self.summaries.values())
+        is_known = any(summary.frames > summary.unusable for summary in summaries)
+        total = {
+            label: sum(own.total[label] for own in summaries) if is_known else None for label in self._counter.labels
+        }
+        return {
+            "total": total,
+            "sources": [{k: v for k, v in asdict(own).items() if k != "is_running"} for own in summaries],
+        }
+
+    def _run(self, source: Source) -> None:
+        summary = self.summaries[source.name]
+        if self._seconds is not None and source.kind != "file":
+            timer = threading.Timer(self._seconds, self.stop)
+            timer.daemon = True
+            timer.start()
+        try:
+            for event in self._count(source, summary):
+                self._events.put(event)
+        except GreenflyError as error:
+            summary.errors.append(str(error))
+            self._events.put(Notice(source.name, str(error)))
+        except Exception as error:  # It is raised again in the caller's thread.
+            self._events.put(error)
+        self._events.put(summary)
+
+    def _count(self, source: Source, summary: Summary) -> Iterator[Seen | Notice]:
+        sweep, time_so_far = Sweep(self._counter, self._every), 0.0
+        for item in source.frames:
+            if isinstance(item, Gap):
+                summary.gaps.append({"after": round(time_so_far, 3), "seconds": round(item.seconds, 3)})
+                yield Notice(source.name, f"{source.name}: it is back, after a gap of {item.seconds:.1f} s.")
+            elif isinstance(item, Skipped):
+                summary.errors.append(item.cause)
+                yield Notice(source.name, item.cause)
+            elif source.kind == "file" and (self._stop.is_set() or item.time >= (self._seconds or float("inf"))):
+                return
+            else:
+                if source.kind == "folder":  # Its photos are each of their own scene.
+                    result, looked = self._counter.count(item.photo()), True
+                    more = Tally(result.counts if result.quality == "ok" else {})
+                    summary.total = {label: count + more[label] for label, count in summary.total.items()}
+                else:
+                    result, looked = sweep.count(item)
+                    summary.total, summary.breaks = sweep.total if looked else summary.total, sweep.breaks
+                summary.frames, time_so_far = summary.frames + 1, item.time
+                summary.unusable += result.quality != "ok"
+                summary.dropped = item.number + 1 - summary.frames
+                yield Seen(source.name, item, result, looked, summary.total, source.kind == "live")

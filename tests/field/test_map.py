@@ -1,0 +1,209 @@
+"""Positions are checked with pyproj, and files are read back with GDAL and the isoxml package."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyogrio.raw
+import pytest
+import shapefile
+import shapely
+from isoxml.converter.np_grid import to_numpy_array
+from isoxml.util.isoxml_io import isoxml_from_path
+from PIL import Image
+from pyproj import Geod
+
+from greenfly.field.maps.plane import Plane
+from greenfly.images.sample import SAMPLE_PATH
+
+EARTH = Geod(ellps="WGS84")
+LAT, LON = -33.5, -70.75
+SPOTS = [(40, 30, 12), (150, 70, 20)]
+
+
+def at(east, north):
+    """Longitude and latitude."""
+    east, north = np.broadcast_arrays(np.float64(east), np.float64(north))
+    return EARTH.fwd(LON + 0 * east, LAT + 0 * east, np.degrees(np.arctan2(east, north)), np.hypot(east, north))[:2]
+
+
+def read_back(path):
+    facts, _, shapes, columns = pyogrio.raw.read(path)
+    assert facts["crs"] == "EPSG:4326"
+    return shapely.from_wkb(shapes), dict(zip(facts["fields"], columns, strict=True))
+
+
+def hectares(shapes):
+    return sum(abs(EARTH.geometry_area_perimeter(shape)[0]) for shape in shapes) / 1e4
+
+
+def record(level="none", **more):
+    return json.dumps({"photo": "a.jpg", "quality": "ok", "level": level, "clusters": [], "model": "m"} | more)
+
+
+@pytest.fixture
+def field(cli):
+    """200 x 100 m, with two hot spots. The last 20 m are not scouted, and the 10 m before them only in the dark."""
+    lines = []
+    for east in np.arange(1.25, 180, 2.5):
+        for north in np.arange(1.25, 100, 2.5):
+            is_hot = any(np.hypot(east - x, north - y) < reach for x, y, reach in SPOTS)
+            position = dict(zip(("lon", "lat"), at(east, north), strict=True))
+            lines.append(
+                record("severe" if is_hot else "mild", position=position, quality="ok" if east < 170 else "too dark")
+            )
+    lines += [record(position=None), record(position={"lat": 0, "lon": 0}), record(position={"lat": 33.5, "lon": LON})]
+    Path("results.jsonl").write_text("\n".join(lines))
+    outline = shapely.Polygon(np.column_stack(at([0, 200, 200, 0], [0, 0, 100, 100])))
+    Path("field.geojson").write_text(
+        json.dumps({"type": "Feature", "geometry": json.loads(shapely.to_geojson(outline))})
+    )
+    return outline
+
+
+def test_the_zones_hold_the_hot_spots_in_every_format(cli, field):
+    run = cli("map", "results.jsonl", "--out", "map", "--boundary", "field.geojson", "--rate", 150)
+    assert run.status == 0
+    summary = json.loads(Path("map/summary.json").read_text())
+    assert summary["unplaced"] == {"no position": 2, "outside the boundary": 1}
+    east, north = np.mgrid[0.5:200, 0.5:100].reshape(2, -1)
+    beyond = np.min([np.hypot(east - x, north - y) - reach for x, y, reach in SPOTS], axis=0)
+    lons, lats = at(east, north)
+    for name, rate in (("zones.shp", "RATE"), ("zones.geojson", "rate")):
+        zones, columns = read_back(f"map/{name}")
+        sprayed = shapely.intersects_xy(shapely.union_all(zones), lons, lats)
+        assert (sprayed[beyond < 2].all(), sprayed[beyond > 15].any(), set(columns[rate])) == (True, False, {150})
+        assert shapely.is_valid(zones).all()
+        assert hectares(zones) == pytest.approx(summary["hectares"]["spray"], rel=0.002)
+    assert summary["hectares"]["field"] == pytest.approx(hectares([field]), rel=0.001)
+
+    cells, columns = read_back("map/grid.geojson")
+    level_at = {x: columns["level"][shapely.intersects_xy(cells, *at(x, 32))].tolist() for x in (42, 92, 177, 192)}
+    assert level_at == {42: ["severe"], 92: ["mild"], 177: ["unusable"], 192: ["unscouted"]}
+
+    data, binaries = isoxml_from_path(Path("map/TASKDATA"))
+    (task,) = data.tasks
+    (grid,) = task.grids
+    codes = to_numpy_array(binaries["GRD00001"], grid)
+    rows = ((lats - float(grid.minimum_north_position)) / grid.cell_north_size).astype(int)
+    columns = ((lons - float(grid.minimum_east_position)) / grid.cell_east_size).astype(int)
+    zones = {zone.code: zone for zone in task.treatment_zones}
+    rates = np.array([zones[code].process_data_variables[0].process_data_value for code in codes[rows, columns]])
+    assert (rates == 1_500_000 * sprayed).mean() > 0.999
+    assert {zones[code].designator for code in codes[rows, columns][east > 181]} == {"Not scouted"}
+    page = Path("map/map.html").read_text("utf-8")
+    assert ("<script" in page, "http" in page, "not known to be clean" in page) == (False, False, True)
+
+
+def test_unscouted_ground_can_be_sprayed_and_a_shapefile_bounds_the_field(cli, field):
+    with shapefile.Writer("field") as writer:
+        writer.field("NAME")
+        writer.shape(field)
+        writer.record("A")
+    cli(
+        "map",
+        "results.jsonl",
+        "--out",
+        "map",
+        "--boundary",
+        "field.shp",
+        "--rate",
+        150,
+        "--unscouted-rate",
+        80,
+        "--buffer",
+        0,
+    )
+    zones, columns = read_back("map/zones.shp")
+    assert hectares(zones[columns["RATE"] == 80]) == pytest.approx(0.3, abs=0.01)
+
+
+def test_without_a_boundary_a_stray_fix_is_listed_and_without_a_rate_nothing_is_prescribed(cli, field):
+    assert "--rate" in cli("map", "results.jsonl", "--out", "map").stdout
+    summary = json.loads(Path("map/summary.json").read_text())
+    assert (summary["unplaced"]["far from the others"], summary["hectares"]["field"]) == (
+        1,
+        pytest.approx(1.8, abs=0.2),
+    )
+    assert not Path("map/zones.shp").exists()
+
+
+def test_photos_and_their_saved_results_give_one_map(cli):
+    exif = Image.Exif()
+    exif.get_ifd(0x8825).update({1: "S", 2: (33, 30, 0), 3: "W", 4: (70, 45, 0)})
+    Path("photos").mkdir()
+    Image.open(SAMPLE_PATH).save("photos/a.jpg", exif=exif, quality=95)
+    Image.open(SAMPLE_PATH).save("photos/=b.jpg")
+    Path("saved.jsonl").write_text(cli("count", "photos", "--out", "out", "--parquet", "--json").stdout)
+    for number, source in enumerate(["photos", "saved.jsonl", "out/counts.csv", "out/counts.parquet"]):
+        assert cli("map", source, "--out", number, "--rate", 1).status == 0
+        (zone,), _ = read_back(f"{number}/zones.shp")
+        assert zone.contains(shapely.Point(LON, LAT))
+        assert Path(f"{number}/unplaced.csv").read_text("utf-8-sig").splitlines()[1:] == ["photos/=b.jpg,no position"]
+
+
+@pytest.fixture
+def tracks(cli):
+    """East at 2 m/s from 10:00:00 UTC, with no fix between seconds 30 and 50."""
+    fixes = [(f"2026-06-04T10:00:{second:02}Z", *at(2 * second, 0)) for second in (*range(31), *range(50, 60))]
+    points = "".join(f'<trkpt lat="{lat}" lon="{lon}"><time>{time}</time></trkpt>' for time, lon, lat in fixes)
+    Path("track.gpx").write_text(
+        f'<gpx xmlns="http://www.topografix.com/GPX/1/1"><trk><trkseg>{points}</trkseg></trk></gpx>'
+    )
+    rows = [f"{time};{lat};{lon}".replace(".", ",") for time, lon, lat in fixes]
+    Path("track.csv").write_text("\n".join(["Log", "Time;Latitude (deg);Longitude", *rows, "2026-06-04T10:00:40Z;0;0"]))
+
+
+@pytest.mark.parametrize("track", ["track.gpx", "track.csv"])
+def test_a_track_places_records_with_its_offsets(cli, tracks, track):
+    times = ["12:00:05.5", "12:00:35", "11:59:00", "12:05:00"]
+    Path("a.jsonl").write_text("\n".join([*(record(taken=f"2026-06-04T{time}") for time in times), record()]))
+    options = (
+        "map",
+        "a.jsonl",
+        "--out",
+        "map",
+        "--track",
+        track,
+        "--cell",
+        0.5,
+        "--clock-offset",
+        5,
+        "--antenna-offset",
+        "3,4",
+    )
+    assert "--timezone" in cli(*options).stderr
+    assert cli(*options, "--timezone", "Europe/Amsterdam").status == 0
+    (cell,), _ = read_back("map/grid.geojson")
+    assert EARTH.inv(*cell.centroid.coords[0], *at(2 * 10.5 + 3, -4))[2] < 0.05
+    causes = json.loads(Path("map/summary.json").read_text())["unplaced"]
+    assert causes == {"in a gap of the track": 1, "outside the track's times": 2, "no time, or none that is sure": 1}
+
+
+def test_a_videos_frames_need_its_start(cli, tracks):
+    Path("a.jsonl").write_text(record(photo=None, source="a.mp4", frame=0, time=4.0) + '\n{"total": {}}')
+    assert "--start" in cli("map", "a.jsonl", "--out", "map", "--track", "track.gpx").stderr
+    cli("map", "a.jsonl", "--out", "map", "--track", "track.gpx", "--start", "2026-06-04 07:00:03-03:00")
+    assert read_back("map/grid.geojson")[0][0].contains(shapely.Point(at(14, 0)))
+
+
+@pytest.mark.parametrize("lat", [0.1, 52, -70])
+def test_the_plane_measures_like_the_ellipsoid(lat):
+    lons, lats, _ = EARTH.fwd([179.9995] * 2, [lat] * 2, [90, 0], [300, 300])
+    np.testing.assert_allclose(Plane(lat, 179.9995).metres(np.array(lats), np.array(lons)), 300 * np.eye(2), atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"type": "LineString", "coordinates": [[0, 0], [1, 1]]}', "holds no polygon"),
+        ('{"type": "Polygon", "coordinates": [[[5e5, 6e6], [5e5, 7e6], [6e5, 6e6], [5e5, 6e6]]]}', "WGS 84"),
+        ('{"type": "Polygon", "coordinates": [[[-33, -70], [-34, -70], [-33, -71], [-33, -70]]]}', "longitude first"),
+        ("<kml/>", "cannot be read"),
+    ],
+)
+def test_a_bad_boundary_is_explained(cli, content, message):
+    Path("a.jsonl").write_text(record(position={"lat": LAT, "lon": LON}))
+    Path("field.geojson").write_text(content)
+    assert message in cli("map", "a.jsonl", "--out", "map", "--boundary", "field.geojson").stderr
+    assert not Path("map").exists()
