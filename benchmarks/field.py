@@ -101,9 +101,8 @@ def spray_map(_: Path, scratch: Path) -> None:
             shapely.union_all(shapely.from_wkb(read(out / "zones.shp")[2])), *infested.T
         ).mean()
         areas = json.loads((out / "summary.json").read_text())["hectares"]
-        print(
-            f"A map of {count:,} records: {seconds:.1f} s, {memory:.0f} MB; it holds {held:.1%} of the infested cells; {areas}"
-        )
+        print(f"A map of {count:,} records: {seconds:.1f} s, {memory:.0f} MB")
+        print(f"  It holds {held:.1%} of the infested cells. Hectares: {areas}")
 
 
 def ray(source: Path, scratch: Path) -> None:
@@ -117,9 +116,8 @@ def ray(source: Path, scratch: Path) -> None:
     )
     same = (scratch / "here/detections.csv").read_bytes() == (scratch / "there/detections.csv").read_bytes()
     sizes = {file.name: file.stat().st_size // 600 for file in (scratch / "there").glob("[cd]*")}
-    print(
-        f"600 photos: {here:.0f} s here, {there:.0f} s on Ray ({here / there:.0%}); same rows: {same}; bytes a photo: {sizes}"
-    )
+    print(f"600 photos: {here:.0f} s here, {there:.0f} s on Ray ({here / there:.0%}); same rows: {same}")
+    print(f"  Bytes a photo: {sizes}")
 
 
 def main() -> None:

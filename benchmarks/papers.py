@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/papers.py ../shared/data PEPPER_STUDY
 
-PEPPER_STUDY is the folder of a finished `greenfly study pepper`. ATSS is trained for one step, which is enough to time it.
+PEPPER_STUDY is the folder of a finished `greenfly study pepper`. ATSS is trained for one step, just to time it.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -21,6 +22,7 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import clusters_of
 from greenfly.core.geometry import union_area
 from greenfly.core.model_file import read_model
+from greenfly.counting.counter import Counter
 from greenfly.data.read import read_dataset
 from greenfly.evaluate.matching import UNMATCHED, Overlaps
 from greenfly.images.read import read_photo
@@ -57,7 +59,8 @@ def time_atss(train: Path) -> None:
         subprocess.run([*COMMAND, "data", "patches", train.resolve(), "--out", "patches", "--folds", "4"], **quiet)
         options = ["--arch", "atss", "--recipe", "clusters", "--steps", "1"]
         subprocess.run([*COMMAND, "train", "patches/fold-1", "--out", "atss", *options], **quiet)
-        counters = greenfly.load(), greenfly.load(Path(scratch, "atss"))
+        model = read_model(Path(scratch, "atss"))
+    counters = greenfly.load(), Counter(replace(model, plan=replace(model.plan, scale=1.0)))
     tiles = [read_photo(path).pixels for path in sorted(train.glob("*.jpg"))[:24]]
     photo, seconds = np.vstack([np.hstack(tiles[row::4]) for row in range(4)]), [[], []]
     for _ in range(3):
@@ -66,9 +69,7 @@ def time_atss(train: Path) -> None:
             counter.count(photo)
             own.append(time.perf_counter() - began)
     ours, theirs = map(median, seconds)
-    print(
-        f"10 MP: ours {ours:.2f} s, ATSS at scale {counters[1].model.plan.scale:g} {theirs:.1f} s ({theirs / ours:.0f} times)"
-    )
+    print(f"10 MP: ours {ours:.2f} s, ATSS {theirs:.1f} s ({theirs / ours:.0f} times)")
 
 
 if __name__ == "__main__":

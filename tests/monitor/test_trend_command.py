@@ -290,3 +290,16 @@ def test_readings_of_one_moment_are_averaged_and_none_is_refused(trend):
     assert trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")["climate"]["degree_days"] == pytest.approx(30)
     Path("log.csv").write_text("date,temp\n2026-06-13,\n2026-06-14,NA")
     assert "no readings" in trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")
+
+
+def test_a_last_visit_without_a_usable_count_decides_nothing(place):
+    assert (
+        "No count of 2026-06-09"
+        in place([HEAD, *leaves(1, 5), "2026-06-09,A,,leaf"], "--rule", "sorghum")["decision"]["reason"]
+    )
+
+
+def test_a_spray_leaves_the_control_beside_it_alone(trend):
+    rows = [f"2026-06-0{day},A,{day},leaf,{arm}," for day in (1, 8) for arm in ("control", "soap")]
+    control, soap = trend([f"{HEAD},treatment,event", *rows, "2026-06-02,A,,,,spray"])["places"]
+    assert (control["restarts"], len(soap["restarts"])) == ([], 1)

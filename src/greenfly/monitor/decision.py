@@ -105,8 +105,8 @@ def _total(rule: Rule, units: Sequence[Record], leaning: float = 0) -> float:
 def _obstacle(series: Series, rule: Rule, breaks: Sequence[Break]) -> str:
     if rule.unit != series.kind:
         return f"The rule is for whole {PLURALS[rule.unit]}, and these counts are of {PLURALS[series.kind]}."
-    if not series.visits:
-        return "No count here can be used."
+    if not series.visits or series.visits[-1].day < series.last_day:
+        return f"No count of {series.last_day} can be used. Take those photos again, or check them by eye."
     visit = series.visits[-1]
     if later := [each for each in breaks if each.is_treatment and each.day >= visit.day]:
         return f"Nothing has been counted since the {later[-1].cause} on {later[-1].day}."

@@ -21,10 +21,12 @@ class Break(NamedTuple):
 
 def breaks_in(series: Series, events: Sequence[Event]) -> list[Break]:
     """`events` are the place's own."""
+    is_control = bool(series.arm) and series.arm.casefold() in UNTREATED  # beside treated plots of the same place
+    treatments = () if is_control else ("spray", "biocontrol")
     found = [
         Break(event.day, event.action, event.action != "new board")
         for event in events
-        if event.action in ("spray", "biocontrol") or (event.action == "new board" and series.kind == "board")
+        if event.action in treatments or (event.action == "new board" and series.kind == "board")
     ]
     return sorted({*found, *_changes(series, found)})
 

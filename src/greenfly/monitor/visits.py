@@ -46,6 +46,8 @@ class Series:
     visits: list[Visit]
     """In order. Days on which every count is missing are not among them."""
     missing: int
+    last_day: date
+    """Of any record, even a missing one."""
 
 
 def gather(records: Iterable[Record]) -> list[Series]:
@@ -65,8 +67,9 @@ def gather(records: Iterable[Record]) -> list[Series]:
 
 
 def _series(place: str, kind: Kind, arm: str, by_day: dict[date, list[Record]]) -> Series:
-    visits = [_visit(day, by_day[day]) for day in sorted(by_day)]
-    return Series(place, kind, arm, [visit for visit in visits if visit.units], sum(each.missing for each in visits))
+    visits = [_visit(day, by_day[day]) for day in sorted(by_day) if by_day[day]]
+    missing = sum(visit.missing for visit in visits)
+    return Series(place, kind, arm, [visit for visit in visits if visit.units], missing, visits[-1].day)
 
 
 def _visit(day: date, records: Sequence[Record]) -> Visit:

@@ -51,12 +51,12 @@ def learn(service: Service, minutes: float, report: Report) -> None:
         _train(folder, minutes, report)
         new = read_model(folder / "new")
         comparison = {"photos": len(held_out), "old": _judged(old, held_out), "new": _judged(new, held_out)}
-        known |= {sample.metadata[SOURCE] for sample in learned}
+        known |= {sample.metadata[column] for sample in learned for column in (SOURCE, UNIT)}
         service.models.add(new.id, (folder / "new").read_bytes(), known, comparison)
 
 
 def _split(samples: Sequence[Sample], known: set[str]) -> list[list[Sample]]:
-    seen = {sample for sample in samples if sample.metadata[SOURCE] in known}
+    seen = {sample for sample in samples if sample.metadata[SOURCE] in known or sample.metadata[UNIT] in known}
     share = _HELD_OUT * (1 - len(seen) / max(len(samples), 1))
     learned, held_out = split_samples(samples, [1 - share, share], group=UNIT, in_first=seen)
     if len(held_out) < _FEWEST_HELD_OUT:

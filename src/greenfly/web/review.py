@@ -90,7 +90,7 @@ def figures(record: Record, review: Review) -> dict[str, Any]:
         "quality": record["quality"],
         "model_count": by_model if usable else None,
         "count": counts[APHID] if usable or review.checked else None,
-        "insects": counts.total() if usable or review.checked else None,
+        "insects": counts.total() if review.checked or (usable and "insect" in record["counts"]) else None,
         "error": 0.0 if review.checked else reach / RANGE_DEVIATIONS,
         "corrected": review.is_corrected or counts[APHID] != by_model,
         "checked": review.checked,

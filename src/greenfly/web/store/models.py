@@ -32,7 +32,7 @@ class Models:
         return bytes(rows[0]["file"])
 
     def learned_from(self, model: Model) -> set[str]:
-        """The starts of the digests of the photos that it or its forebears learned from, whole or in part."""
+        """What it or its forebears learned from, whole or in part: the starts of photos' digests, and named units."""
         rows = self._database.rows("SELECT learned_from FROM models WHERE id = ?", model.id)
         return set(model.learned_from).union(*(json.loads(row["learned_from"]) for row in rows))
 
