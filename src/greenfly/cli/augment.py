@@ -38,13 +38,6 @@ def augment(
     from greenfly.data.augment import Augmentation
     from greenfly.data.expand import expand_dataset
 
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        for_training=True,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     written = expand_dataset(dataset, out, Augmentation(mosaic or not gridmask, gridmask or not mosaic), times, seed)
     show_note(f"Wrote {out} ({'; '.join(f'{kind}: {count:,}' for kind, count in written.items())})")

@@ -29,14 +29,7 @@ def check(
     from greenfly.data.contact_sheet import write_contact_sheets
     from greenfly.data.formats.write import new_folder
 
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        show_faults=False,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, show_faults=False)
     checked = check_dataset(dataset)
     if as_json:
         print(json.dumps(checked.to_record()))

@@ -21,9 +21,7 @@ def convert(
     """Write labelled photos again in another format."""
     from greenfly.data.formats.convert import convert_dataset
 
-    dataset = read_data(
-        data, body_size=body_size, metadata=metadata, frame=frame, accept_predictions=accept_predictions
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions)
     convert_dataset(dataset, data, out, to)
     boxes = sum(len(sample.boxes) for sample in dataset.samples)
     show_note(f"Wrote {out} (photos: {len(dataset.samples):,}; boxes: {boxes:,})")

@@ -71,11 +71,11 @@ GridMask = Annotated[bool, typer.Option("--gridmask", help="Add pictures with a 
 
 def read_data(
     data: Path,
+    body_size: float | None,
+    metadata: Path | None,
+    frame: Literal["upright", "stored"] | None,
+    accept_predictions: bool,
     *,
-    body_size: float | None = None,
-    metadata: Path | None = None,
-    frame: Literal["upright", "stored"] | None = None,
-    accept_predictions: bool = False,
     for_training: bool = False,
     show_faults: bool = True,
 ) -> "Dataset":

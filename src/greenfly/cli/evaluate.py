@@ -45,9 +45,7 @@ def evaluate(
 
     if out is not None:
         check_report_path(out)
-    dataset = read_data(
-        data, body_size=body_size, metadata=metadata, frame=frame, accept_predictions=accept_predictions
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions)
     if len({lies_in_test(dataset.root, sample.photo) for sample in dataset.samples}) > 1:
         show_note(f"{data} has a test folder among others. All are scored; name the test folder to score it alone.")
     with progress_bar("Counting", len(dataset.samples)) as advance:

@@ -50,14 +50,7 @@ def patches(
     from greenfly.data.formats.write import new_folder
 
     with new_folder(out) as staging:
-        dataset = read_data(
-            data,
-            body_size=body_size,
-            metadata=metadata,
-            frame=frame,
-            accept_predictions=accept_predictions,
-            for_training=True,
-        )
+        dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
         source = region_source(dataset, link)
         dealt = make_folds(dataset, source, folds, group, seed)
         facts = []

@@ -57,14 +57,7 @@ def split(
     from greenfly.data.split import split_folds, split_samples
     from greenfly.data.split_folders import PARTS, write_folds, write_parts
 
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        for_training=True,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     photos = originals(dataset.samples)
     if added := len(dataset.samples) - len(photos):
         show_note(f"{added:,} pictures from `greenfly data augment` are left out. Expand the new training part again.")

@@ -42,14 +42,7 @@ def pepper(
     from greenfly.study.pepper import plan_study
     from greenfly.study.pepper_report import pepper_report
 
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        for_training=True,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     runs = plan_study(dataset, out, preset, group, seed)
     _carry_out(runs, ray)
     _publish(pepper_report(runs, preset), out)
@@ -74,14 +67,7 @@ def clusters(
     from greenfly.study.cluster_report import cluster_report
     from greenfly.study.clusters import plan_study
 
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        for_training=True,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     study = plan_study(dataset, out, preset, link, group, seed)
     _carry_out(list(study.runs.values()), ray)
     _publish(cluster_report(study, preset), out)

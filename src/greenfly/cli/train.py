@@ -74,14 +74,7 @@ def train(
     from greenfly.train.presets import PAPERS, steps_for
 
     starting_model = _starting_model(start, arch)
-    dataset = read_data(
-        data,
-        body_size=body_size,
-        metadata=metadata,
-        frame=frame,
-        accept_predictions=accept_predictions,
-        for_training=True,
-    )
+    dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     job = job_for(
         dataset, out, minutes or _DEFAULT_MINUTES, start=starting_model, architecture=arch, group=group, seed=seed
     )
