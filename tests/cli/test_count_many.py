@@ -83,6 +83,24 @@ def test_other_settings_start_anew(cli, stopped, options):
     assert len(Path("out/earlier-runs/001/counts.csv").read_text().splitlines()) == 7
 
 
+def test_other_photos_at_the_same_path_do_not_overwrite_a_stopped_run(cli, stopped, photos, leaves):
+    before = Path("out/counts.csv").read_bytes()
+    for photo, leaf in zip(photos, leaves[20:], strict=False):
+        photo.write_bytes(leaf.photo.read_bytes())
+    cli("count", "photos", "--out", "out", "--min-score", 0.1)
+    assert Path("out/earlier-runs/001/counts.csv").read_bytes() == before
+
+
+def test_a_stopped_runs_parquet_does_not_outlast_it(cli, stopped):
+    Path("out/counts.parquet").write_text("six rows")
+    assert "6 photos are counted already" in cli("count", "photos", "--out", "out", "--min-score", 0.1).stderr
+    assert not Path("out/counts.parquet").exists()
+
+
+def test_an_export_to_a_folder_is_refused(cli):
+    assert "never overwritten" in cli("export", "--out", ".").stderr
+
+
 def test_parquet_holds_the_same_tables(cli, photos):
     cli("count", "photos", "--out", "out", "--parquet")
     for name in ("counts", "detections"):

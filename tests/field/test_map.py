@@ -207,3 +207,24 @@ def test_a_bad_boundary_is_explained(cli, content, message):
     Path("field.geojson").write_text(content)
     assert message in cli("map", "a.jsonl", "--out", "map", "--boundary", "field.geojson").stderr
     assert not Path("map").exists()
+
+
+def test_a_loggers_hemispheres_and_local_times_are_heeded(cli):
+    rows = [f"2026-06-04 12:00:0{second},33.5,S,70.75,W" for second in (0, 9)]
+    Path("track.csv").write_text("\n".join(["Time (UTC+2),Latitude,N/S,Longitude,E/W", *rows]))
+    Path("a.jsonl").write_text("\n".join(record(taken="2026-06-04T10:00:05Z", model=model) for model in ("m", None)))
+    options = "map", "a.jsonl", "--out", "map", "--track", "track.csv"
+    assert "--timezone" in cli(*options).stderr
+    assert cli(*options, "--timezone", "+02:00").status == 0
+    assert read_back("map/grid.geojson")[0][0].contains(shapely.Point(LON, LAT))
+
+
+def test_one_start_for_several_videos_is_pointed_out(cli, tracks):
+    Path("a.jsonl").write_text("\n".join(record(photo=None, source=name, frame=0, time=4.0) for name in "ab"))
+    run = cli("map", "a.jsonl", "--out", "map", "--track", "track.gpx", "--start", "2026-06-04T10:00:00Z")
+    assert (run.status, "All 2 videos" in run.stderr) == (0, True)
+
+
+def test_a_mistyped_quality_does_not_hide_an_infested_photo(cli):
+    Path("counts.csv").write_text(f"photo,quality,level,lat,lon\na.jpg,ok.,severe,{LAT},{LON}")
+    assert "line 2: 'ok.' is no quality" in cli("map", "counts.csv", "--out", "map").stderr

@@ -20,7 +20,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a model's network as ONNX, for a robot or a phone."""
-    description = out.with_name(f"{out.name}.json")
+    description = Path(f"{out}.json")
     if taken := next((path for path in (out, description) if path.exists()), None):
         raise GreenflyError(f"{taken}: it exists already, and is never overwritten. Choose another --out.")
 

@@ -87,6 +87,8 @@ def map_field(
         sightings = read_sightings(paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device))
         for error in sightings.errors:
             show_error(error)
+        if start and len(sightings.videos) > 1:
+            show_note(f"All {len(sightings.videos)} videos are taken to begin at --start. If not, map each on its own.")
         placed = place(sightings, joining)
         field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from))
         summary = write_map(field, sightings, placed, Rates(rate, unscouted_rate) if rate else None, staging)

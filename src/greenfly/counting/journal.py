@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -16,7 +17,14 @@ _TABLES = """CREATE TABLE run (settings TEXT);
 CREATE TABLE photos (path BLOB PRIMARY KEY, digest TEXT, pictures TEXT, record TEXT, counted TEXT);"""
 
 
-def is_unfinished(folder: Path, settings: str) -> bool:
+def counted_already(folder: Path, settings: str, photos: Sequence[Path]) -> set[Path]:
+    if not _is_unfinished(folder, settings):
+        return set()
+    with closing(Journal(folder, settings, goes_on=True)) as journal:
+        return set(filter(journal.has, photos))
+
+
+def _is_unfinished(folder: Path, settings: str) -> bool:
     """Whether the last run here had these settings, and was stopped."""
     if (folder / _FILE).exists():
         with suppress(sqlite3.Error), closing(sqlite3.connect(folder / _FILE)) as journal:

@@ -14,7 +14,7 @@ from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
 from greenfly.counting.job import Job, Outcome
-from greenfly.counting.journal import Journal, is_unfinished
+from greenfly.counting.journal import Journal, counted_already
 from greenfly.counting.on_ray import outcomes_on_ray
 from greenfly.counting.output_folder import (
     COUNTS,
@@ -59,18 +59,19 @@ def count_into(
     settings = ascii((counter.model_id, counter.levels, counter.device, job, [str(path) for path in output.given]))
     predictions: list[Sample] = []
     with held(folder), ExitStack() as stack:
-        if not (goes_on := is_unfinished(folder, settings)):
+        # With none, these are other photos at the same path, as from the next card, and the last results must stay.
+        if done := counted_already(folder, settings, photos):
+            tell(f"Going on where the last run stopped: {len(done):,} photos are counted already.")
+        else:
             set_aside(folder)
-        journal = stack.enter_context(closing(Journal(folder, settings, goes_on)))
-        missing = [photo for photo in photos if not (goes_on and journal.has(photo))]
-        if goes_on:
-            tell(f"Going on where the last run stopped: {len(photos) - len(missing):,} photos are counted already.")
+        journal = stack.enter_context(closing(Journal(folder, settings, goes_on=bool(done))))
+        missing = [photo for photo in photos if photo not in done]
         write_rows = _tables(output, counter.labels, stack)
         folders = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
-        fresh, to_count = outcomes(counter, job, missing, ray), set(missing)
+        fresh = outcomes(counter, job, missing, ray)
         stack.callback(getattr(fresh, "close", lambda: None))
         for photo in photos:
-            result = _kept(photo, next(fresh), journal, folders) if photo in to_count else journal.result(photo)
+            result = journal.result(photo) if photo in done else _kept(photo, next(fresh), journal, folders)
             if isinstance(result, Result):
                 write_rows(result)
                 if output.label_format:
@@ -101,6 +102,7 @@ def _kept(photo: Path, outcome: Outcome, journal: Journal, folders: dict[str, Ov
 def _tables(output: Output, labels: Sequence[str], stack: ExitStack) -> Callable[[Result], None]:
     def opened(name: str, columns: dict[str, type]) -> list[CsvFile | ParquetFile]:
         path = output.folder / name
+        path.with_suffix(".parquet").unlink(missing_ok=True)  # A stopped run's, which would pass for the whole.
         files: list[CsvFile | ParquetFile] = [stack.enter_context(CsvFile(path, list(columns)))]
         return files + (
             [stack.enter_context(ParquetFile(path.with_suffix(".parquet"), columns))] if output.parquet else []

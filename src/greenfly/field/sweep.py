@@ -24,7 +24,7 @@ class Sweep:
         thresholds = {label: _COMPRESSION * score for label, score in counter.model.thresholds.items()}
         self._motion, self._scene = Motion(), Scene(thresholds)
         self._last: tuple[Result, Floats | None, int] | None = None
-        self._lost = 0
+        self._lost, self._has_begun = 0, False
         self.breaks = 0
         """How often the camera's place was lost, after which insects may be counted again."""
 
@@ -37,7 +37,8 @@ class Sweep:
         grey = frame.grey(WORKING_SIDE)
         scale = max(grey.shape) / max(frame.size)
         is_due = self._last is None or frame.number - self._last[2] >= self._every
-        pose = self._motion.follow(grey, search=False) if self._last else None
+        # A camera's first frames are often dark, and nothing could be laid on them.
+        pose = self._motion.follow(grey, search=False) if self._has_begun else None
         if not is_due and self._last and pose is not None and self._last[1] is not None:
             shift = at_full_size(np.linalg.inv(pose) @ self._last[1], scale, scale)
             middle = np.array([frame.size]) / 2
@@ -46,6 +47,7 @@ class Sweep:
 
         result = self._counter.count(frame.photo(), self._scene.floor)
         if result.quality == "ok":
+            self._has_begun = True
             pose = self._motion.follow(grey, search=True) if pose is None else pose
             self._lost = self._lost + 1 if pose is None else 0
             if self._lost >= _LOST_LOOKS:

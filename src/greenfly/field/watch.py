@@ -62,6 +62,11 @@ class Summary:
     errors: list[str] = field(default_factory=list)
     is_running: bool = True
 
+    def to_record(self) -> dict[str, Any]:
+        """Without a usable frame the total is unknown, since a zero would pass for a clean row."""
+        record = {name: value for name, value in asdict(self).items() if name != "is_running"}
+        return record if self.frames > self.unusable else record | {"total": dict.fromkeys(self.total)}
+
 
 class Watch:
     """Iterate over it, within `with`, for each frame as it is counted and each notice as it arises."""
@@ -126,10 +131,7 @@ class Watch:
         total = {
             label: sum(own.total[label] for own in summaries) if is_known else None for label in self._counter.labels
         }
-        return {
-            "total": total,
-            "sources": [{k: v for k, v in asdict(own).items() if k != "is_running"} for own in summaries],
-        }
+        return {"total": total, "sources": [own.to_record() for own in summaries]}
 
     def _run(self, source: Source) -> None:
         summary = self.summaries[source.name]

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import unguarded_text
+from greenfly.core.result import Quality
 from greenfly.counting.counter import Counter
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import stream_table
@@ -18,6 +19,7 @@ UNUSABLE = -1
 RESULT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
 
 _GRADES = {level: grade for grade, level in enumerate(LEVELS)}
+_QUALITIES = get_args(Quality)
 _COLUMNS = ("photo", "quality", "level", "clusters", "lat", "lon", "taken", "time", "model")
 _NO_TARGET = f"it has no level. Count the photos again, with a model that has the label `{APHID}` or `{CLUSTER}`"
 
@@ -35,12 +37,16 @@ class Sightings:
     lons: list[float] = field(default_factory=list)
     times: list[str | float | None] = field(default_factory=list)
     """When it was taken, or else the seconds into its video."""
+    videos: set[str] = field(default_factory=set)
+    """Those whose frames have only the seconds since their start."""
     models: set[str] = field(default_factory=set)
     errors: list[GreenflyError] = field(default_factory=list)
 
     def add(
         self, name: str, quality: str, level: str, clusters: Any, lat: Any, lon: Any, time: Any, model: str
     ) -> None:
+        if quality and quality not in _QUALITIES:
+            raise ValueError(f"{quality!r:.40} is no quality. Write one of: {', '.join(_QUALITIES)}")
         if quality != "ok":
             grade = UNUSABLE
         elif level in _GRADES:
@@ -59,8 +65,10 @@ class Sightings:
         place = record.get("position") or {}
         name = record.get("photo") or f"{record.get('source')}, frame {record.get('frame')}"
         time = record.get("taken") or (None if record.get("photo") else record.get("time"))
+        if isinstance(time, int | float):
+            self.videos.add(str(record.get("source")))
         facts = record["quality"], record.get("level") or "", record.get("clusters")
-        self.add(name, *facts, place.get("lat"), place.get("lon"), time, record.get("model", ""))
+        self.add(name, *facts, place.get("lat"), place.get("lon"), time, record.get("model") or "")
 
 
 def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sightings:

@@ -1,5 +1,6 @@
 """A receiver's track, from GPX or CSV, and where it puts a camera at a given time."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -20,6 +21,7 @@ _NAMES = (
     ("lat", "latitude"),
     ("lon", "lng", "long", "longitude"),
 )
+_HEMISPHERES = (("n/s", "S"), ("e/w", "W"))  # Loggers with these columns may write no sign.
 _EPOCH_SECONDS = (1e9, 5e9)
 _HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
 
@@ -101,8 +103,11 @@ def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None
         raise ValueError("no row names the columns `time`, `lat` and `lon`. Add such a header")
     columns, rows = table
     wanted = [place or 0 for place in places(columns)]
-    zone = UTC if "utc" in columns[wanted[0]] else zone
+    zone = UTC if re.search(r"utc(?! ?[+-])", columns[wanted[0]]) else zone
     for line, row in rows:
+        for place, (name, negative) in zip(wanted[1:], _HEMISPHERES, strict=True):
+            if name in columns and row[columns.index(name)].strip().upper() == negative:
+                row[place] = f"-{row[place].strip().lstrip('+-')}"
         time, lat, lon = (row[place].strip() for place in wanted)
         time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
         try:

@@ -26,6 +26,7 @@ TIMEOUT_SECONDS = 5.0
 _ORIENTATIONS = {0: 1, 90: 8, 180: 3, 270: 6}  # From degrees against the clock to EXIF's numbers.
 _PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
 _END_SLACK = 0.25
+_RESTART_SECONDS = 0.5  # Times that fall by less are only out of order.
 
 
 class Video:
@@ -39,7 +40,10 @@ class Video:
         )
         try:
             self._container: InputContainer = av.open(
-                f"file:{address}" if is_file else address, options=options, timeout=None if is_file else TIMEOUT_SECONDS
+                f"file:{address}" if is_file else address,
+                options=options,
+                timeout=None if is_file else TIMEOUT_SECONDS,
+                metadata_errors="ignore",
             )
         except (av.FFmpegError, OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "bad address"
@@ -49,6 +53,9 @@ class Video:
             self.close()
             raise GreenflyError(f"{name}: it holds no video.")
         self._stream = self._container.streams.video[0]
+        if self._stream.codec_context is None:
+            self.close()
+            raise GreenflyError(f"{name}: its video is in a format that cannot be decoded. Convert it to H.264.")
         self._stream.thread_type = "AUTO" if is_file else "SLICE"  # Decoding several frames at once would delay each.
         self._to_rgb, self._converting = VideoReformatter(), threading.Lock()  # Two threads at once would crash it.
 
@@ -74,6 +81,8 @@ class Video:
             for frame in decoded:
                 stamp = number * usual if frame.pts is None else float(frame.pts * (stream.time_base or 0))
                 first = stamp if first is None else first
+                if stamp - first < seconds - _RESTART_SECONDS:  # The sender began anew, and time must not stand still.
+                    first = stamp - seconds - usual
                 seconds = max(stamp - first, seconds)
                 read_until = stamp + max(float(frame.duration * (stream.time_base or 0)), usual)
                 yield self._frame(frame, number, seconds)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -25,12 +26,13 @@ class _Pending(NamedTuple):
 
 def folder_frames(folder: Path, stop: threading.Event) -> Iterator[Frame | Skipped]:
     """Each photo once, when it has stopped changing and reads whole. One that does not is tried whenever it changes."""
-    done: set[Path] = set()
-    renamed: set[tuple[int, ...]] = set()
+    # The pixels' checksums, so that a photo which is renamed or touched is not new, and one under a used name is.
+    by_file: dict[tuple[int, ...], int] = {}
+    by_name: dict[Path, int] = {}
     pending: dict[Path, _Pending] = {}
     began, number = time.time(), 0
     while not stop.is_set():
-        for path in (path for path in find_photos([folder]) if path not in done):
+        for path in find_photos([folder]):
             if stop.is_set():
                 break
             try:
@@ -38,21 +40,25 @@ def folder_frames(folder: Path, stop: threading.Event) -> Iterator[Frame | Skipp
             except OSError:
                 continue
             state, now = (status.st_size, status.st_mtime_ns), time.monotonic()
+            if (file := (status.st_ino, *state)) in by_file:
+                by_name[path] = by_file[file]
+                continue
             if path not in pending or pending[path].state != state:
                 pending[path] = _Pending(state, now)
             waited, known = now - pending[path].since, pending[path]
-            if (status.st_ino, *state) in renamed:
-                done.add(path)
-            elif waited >= SETTLED_SECONDS and not known.error:
+            if waited >= SETTLED_SECONDS and not known.error:
                 try:
-                    frame = Frame.of(read_photo(path), number, time.time() - began, status.st_mtime)
+                    photo = read_photo(path)
                 except GreenflyError as error:
                     pending[path] = known._replace(error=str(error))
                     continue
-                done.add(path)
-                renamed.add((status.st_ino, *pending.pop(path).state))
-                number += 1
-                yield frame
+                del pending[path]
+                before = by_name.get(path)
+                by_name[path] = by_file[file] = zlib.crc32(photo.pixels.tobytes())
+                if by_name[path] != before:
+                    # A camera whose clock is ahead must not make a signal last longer.
+                    yield Frame.of(photo, number, time.time() - began, min(status.st_mtime, time.time() - waited))
+                    number += 1
             elif waited >= GIVE_UP_SECONDS and not known.is_told:
                 pending[path] = known._replace(is_told=True)
                 yield Skipped(known.error)

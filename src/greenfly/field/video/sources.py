@@ -1,6 +1,7 @@
 """Opening whatever the user names: a file, a folder, a camera or a stream."""
 
 import itertools
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from greenfly.field.video.live import camera_frames, newest_frames
 
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp", "http", "https", "udp", "tcp", "srt")
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_SECRET = re.compile(r":.*@|[?&/_](?:pass|pwd|token|key)\w*=", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -27,7 +29,8 @@ class Source(NamedTuple):
 def public_name(given: str) -> str:
     """A stream's scheme, host and port alone. Cameras take passwords before the host, in the path and in the query."""
     if not (address := _ADDRESS.fullmatch(given.strip())):
-        return given
+        # An address whose scheme is missing or mistyped still holds its password.
+        return "(hidden, and not like rtsp://...)" if _SECRET.search(given) and not Path(given).exists() else given
     rest = address[2]
     # An @ after the first / may be in a password or in the path, so then nothing after the scheme is safe to show.
     if "@" in rest[len(re.split(r"[/?#]", rest)[0]) :]:
@@ -43,7 +46,10 @@ def open_source(given: str, name: str, patience: float, stop: threading.Event) -
     path = Path(given)
     if path.is_dir():
         return Source(name, "folder", folder_frames(path, stop))
-    if given.startswith("/dev/video") or (given.isdecimal() and len(given) < 4 and not path.exists()):
+    if path.is_fifo():  # Read as a file, it would give old frames as new ones, and hang when it stalls.
+        raise GreenflyError(f"{name}: it is a pipe. Give a file, a camera, or a stream such as udp://127.0.0.1:5000.")
+    is_device = os.path.realpath(given).startswith("/dev/video")  # Robots name theirs by links in /dev/v4l.
+    if is_device or (given.isdecimal() and len(given) < 4 and not path.exists()):
         device = int(given) if given.isdecimal() else given
         frames = camera_frames(device, name)
         opened = itertools.chain([next(frames)], frames)
