@@ -4,10 +4,12 @@ from dataclasses import replace
 import pytest
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.model_file import read_model
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
 from greenfly.nn import architectures
 from greenfly.study import clusters, runs
+from greenfly.study.on_ray import carry_out_on_ray
 from greenfly.train import weights
 
 
@@ -70,3 +72,12 @@ def test_the_tables_for_a_model_that_finds_the_original_labels(cli, data, tmp_pa
 def test_a_set_without_clusters_leaves_no_folder(cli, add_set, tmp_path):
     assert "it has no clusters" in cli("study", "clusters", add_set("few", boxes=slice(2)), "--out", "study").stderr
     assert not (tmp_path / "study").exists()
+
+
+def test_runs_go_to_ray_and_come_back(data, tmp_path):
+    """From the bundled model, which needs no download."""
+    study = clusters.plan_study(read_dataset(data), tmp_path / "out", "small", None, None, 0)
+    run = study.runs["greenfly", "original", 0]
+    run = replace(run, job=replace(run.job, steps=1, start=read_model()))
+    assert list(carry_out_on_ray("local", [run])) == [run]
+    assert runs.read_outcome(run).steps == 1

@@ -1,0 +1,67 @@
+"""Does any of the pepper paper's add-ons help our own detector? Scores are on validation photos.
+
+.venv/bin/python benchmarks/add_ons.py ../shared/data/sorghum/train
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import greenfly.train  # noqa: F401  (it sets torch up)
+
+# isort: split
+
+from greenfly.data.read import read_dataset
+from greenfly.images.read import read_photo
+from greenfly.nn.architectures import ARCHITECTURES, Architecture, build_detector
+from greenfly.nn.backbones import MobileNet
+from greenfly.nn.yolo.cbam import CBAM
+from greenfly.nn.yolo.transformer import TransformerEncoder
+from greenfly.study.accuracy import Accuracy
+from greenfly.study.timing import tile_milliseconds
+from greenfly.train.own_photos import VALIDATION, job_for
+from greenfly.train.run import train
+
+TILE = 256
+
+
+def with_after_stages(add_on, stages) -> Architecture:
+    def build(labels: int, pretrained: bool):
+        detector = build_detector("greenfly", labels, pretrained)
+        for stage in stages:
+            detector.backbone.stages[stage].append(add_on(MobileNet.channels[stage]))
+        detector.head.plan = replace(detector.head.plan, tile=TILE, exact_tile=True)
+        return detector
+
+    return Architecture(build)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--steps", type=int, default=800)
+    arguments = parser.parse_args()
+    ARCHITECTURES.update(cbam=with_after_stages(CBAM, range(3)), transformer=with_after_stages(TransformerEncoder, [2]))
+    job = job_for(read_dataset(arguments.data, for_training=True), Path(), 10, start=None)
+    job = replace(job, steps=arguments.steps, recipe=replace(job.recipe, pauses=0))
+    jobs = {
+        "none": job,
+        "CBAM": replace(job, architecture="cbam"),
+        "Transformer": replace(job, architecture="transformer"),
+        "Mosaic and GridMask": replace(job, recipe=replace(job.recipe, mosaic=True, gridmask=True)),
+    }
+    trained = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, own in jobs.items():
+            train(replace(own, out=Path(scratch, name)), time.monotonic(), lambda _: None, trained.append)
+    models = {name: own.model for name, own in zip(jobs, trained, strict=True)}
+    times = tile_milliseconds(models, read_photo(job.sources[0].samples[0].photo).pixels, TILE)
+    scores = [Accuracy.of(own.evaluations[VALIDATION].photos) for own in trained]
+    for name, score in zip(jobs, scores, strict=True):
+        print(f"{name}: AP50 {score.map50.value:.3f}, gain {score.gain_over(scores[0])}, {times[name]:.2f} ms")
+
+
+if __name__ == "__main__":
+    main()
