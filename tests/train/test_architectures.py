@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -17,7 +18,7 @@ from greenfly.counting.tiles import tiles
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
 from greenfly.nn.dense.detectors import HEADS
 from greenfly.train.checkpoint import Checkpoint
-from greenfly.train.export import float_graph
+from greenfly.train.export import float_graph, quantised_graph
 from greenfly.train.fit import fit
 from greenfly.train.own_photos import job_for
 from greenfly.train.presets import CLUSTERS, PEPPER, steps_for
@@ -97,3 +98,12 @@ def test_a_gradient_that_is_not_finite_never_reaches_the_weights(sgd_job):
     with pytest.raises(GreenflyError, match="finite"):
         fit(sgd_job, learner, sampler, 0, lambda _: None)
     assert all(weight.isfinite().all() for weight in learner.detector.parameters())
+
+
+@pytest.mark.parametrize("name", ["greenfly", "yolov5s-aphid", "vfnet-resnet18-64"])
+def test_most_layers_of_an_exported_graph_take_8_bit_inputs(name):
+    detector = build_detector(name, 1, pretrained=False).eval()
+    examples = list(np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8))
+    nodes = onnx.load_from_string(quantised_graph(detector, examples)).graph.node
+    rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    assert np.mean([node.input[0] in rounded for node in nodes if node.op_type == "Conv"]) > 0.7

@@ -18,7 +18,7 @@ from greenfly.nn.detector import Detector
 _INPUT = "pixels"
 _PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
 # Nodes are named by their module. Those outside a head's layers work out boxes, which 8 bits would make coarse.
-_KEPT_IN_FLOATS = [r"/(?!Cast$)(head/)?[^/]+"]
+_KEPT_IN_FLOATS = [r"^/(?!Cast$)(head/)?[^/]+$"]
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
