@@ -17,6 +17,9 @@ from greenfly.data.read import read_dataset
 from greenfly.images.read import read_photo
 from greenfly.nn.architectures import ARCHITECTURES, Architecture, build_detector
 from greenfly.nn.backbones import MobileNet
+from greenfly.nn.centre_head import CentreHead
+from greenfly.nn.detector import Detector
+from greenfly.nn.yolo.bifpn import BiFPN
 from greenfly.nn.yolo.cbam import CBAM
 from greenfly.nn.yolo.transformer import TransformerEncoder
 from greenfly.study.accuracy import Accuracy
@@ -38,17 +41,25 @@ def with_after_stages(add_on, stages) -> Architecture:
     return Architecture(build)
 
 
+def with_bifpn(labels: int, pretrained: bool) -> Detector:
+    neck = BiFPN(MobileNet.channels, 48)
+    neck.out3.requires_grad_(False)  # Our head has no use for the coarsest map.
+    return Detector(MobileNet(pretrained), neck, CentreHead((48, 48), labels))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--steps", type=int, default=800)
     arguments = parser.parse_args()
     ARCHITECTURES.update(cbam=with_after_stages(CBAM, range(3)), transformer=with_after_stages(TransformerEncoder, [2]))
+    ARCHITECTURES["bifpn"] = Architecture(with_bifpn)
     job = job_for(read_dataset(arguments.data, for_training=True), Path(), 10, start=None)
     job = replace(job, steps=arguments.steps, recipe=replace(job.recipe, pauses=0))
     jobs = {
         "none": job,
         "CBAM": replace(job, architecture="cbam"),
+        "BiFPN": replace(job, architecture="bifpn"),
         "Transformer": replace(job, architecture="transformer"),
         "Mosaic and GridMask": replace(job, recipe=replace(job.recipe, mosaic=True, gridmask=True)),
     }

@@ -59,6 +59,7 @@ def fits(page):
 def test_a_first_count_and_its_review(page):
     with page.expect_file_chooser() as chooser:
         page.get_by_text("Take a photo").click()
+    assert chooser.value.element.get_attribute("capture") == "environment"
     chooser.value.set_files(SAMPLE_PATH)
     total = page.locator(".total strong")
     expect(total).to_contain_text("aphids")

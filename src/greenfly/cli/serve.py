@@ -1,5 +1,6 @@
 """`greenfly serve` and `greenfly backup`."""
 
+import gc
 import secrets
 from pathlib import Path
 from typing import Annotated
@@ -39,7 +40,11 @@ def serve(
             address = f"http://{lan_address()}{ending}"
             segno.make_qr(address).terminal(compact=True)
             print(f"On a phone on this network, scan the code or open {address}", flush=True)
-        run(create_app(service, token), listener)
+        app = create_app(service, token)
+        # Otherwise the collector walks all that is loaded, again and again, while many records are read.
+        gc.freeze()
+        gc.set_threshold(200_000)
+        run(app, listener)
 
 
 def backup(

@@ -15,7 +15,7 @@ _TRIAL_PHOTOS = 2
 _MOST_TRIAL_PIXELS = 300_000
 # Counting runs on the processor, whatever trains. Its cost, with tile margins and pyramid, follows a network's size.
 _SECONDS_PER_MEGAPIXEL = 0.02
-_SECONDS_PER_MEGAPIXEL_AND_PARAMETER = 1.8e-8
+_SECONDS_PER_MEGAPIXEL_AND_PARAMETER = 3e-8
 _EXPORT_SECONDS = 15
 
 

@@ -8,7 +8,7 @@ export function h(selector, ...parts) {
   const options = hasOptions ? parts.shift() : {};
   fill(element, ...parts);
   for (const [name, value] of Object.entries(options)) {
-    if (name.includes("-") || name === "list") element.setAttribute(name, value);
+    if (name.includes("-") || ["list", "capture"].includes(name)) element.setAttribute(name, value);
     else element[name] = value;
   }
   return element;

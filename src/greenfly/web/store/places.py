@@ -15,7 +15,7 @@ Row = dict[str, Any]
 _NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
 # The columns of a Record.
 _RECORDS = """SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
-picked FROM photos WHERE deleted = 0"""
+picked FROM photos"""
 
 
 class Places:
@@ -46,7 +46,10 @@ class Places:
         with self._database.reading() as connection:
             cursor = connection.cursor()
             cursor.row_factory = None
-            rows = cursor.execute(_RECORDS) if place is None else cursor.execute(f"{_RECORDS} AND place = ?", (place,))
+            if place is None:  # By the index, it would jump about the table once for each place.
+                rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0")
+            else:
+                rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,))
             return [tuple.__new__(Record, (day_of(row[0]), *row[1:])) for row in rows]
 
     def event_rows(self) -> list[Row]:
