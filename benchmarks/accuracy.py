@@ -6,9 +6,11 @@ Every photo is scored, whatever its quality.
 """
 
 import argparse
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -19,16 +21,19 @@ from greenfly.core.result import Result
 from greenfly.core.sample import Dataset
 from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
+from greenfly.data.augment import Picture
 from greenfly.data.paste import cut_out, scatter
 from greenfly.data.read import read_dataset
 from greenfly.evaluate.evaluation import SCORE_FLOOR, evaluate
+from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 
-ANY_LABEL = {"sorghum": False, "closeups": False, "traps": True, "clean-leaves": False, "pans": True}
+ANY_LABEL = {"sorghum": False, "closeups": False, "traps": True, "clean-leaves": False, "pans": False}
 # What is pasted, and its length in pixels. The boards' own insects have a median of 34.
 PASTED = {"closeups": (20, 50), "sorghum": (8, 20), "traps": (20, 50)}
 PASTED_PER_BOARD = 10
+KINDS, RIGHT_HALF = ("aphid", "cast_skin"), 1280
 
 
 def show_sets(counter: Counter, sets: dict[str, Dataset], results: dict[str, list[Result]]) -> None:
@@ -86,27 +91,79 @@ def show_pasted(counter: Counter, sets: dict[str, Dataset]) -> None:
     print(f"\nOf all pasted aphids, {aphids.count('aphid') / len(aphids):.1%} are found as aphid.")
 
 
-def show_sizes(counter: Counter, sorghum: Dataset) -> None:
-    def total(pictures: Sequence[np.ndarray]) -> int:
-        return sum(result.counts["aphid"] for result in stream(counter.count, pictures))
+def show_changes(counter: Counter, sets: dict[str, Dataset]) -> None:
+    """Each changed photo is saved as a JPEG, as a camera would."""
+    rng = np.random.default_rng(0)
 
-    photos = [read_photo(sample.photo).pixels for sample in sorghum.samples]
-    joined = np.vstack([np.hstack(photos[row : row + 6]) for row in range(0, 24, 6)])
-    rows = {"24 joined into one": total([joined]) / total(photos[:24])}
-    for zoom in (2, 4):
-        enlarged = [cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for photo in photos]
-        rows[f"Enlarged {zoom} times"] = total(enlarged) / total(photos)
-    print("\n| The sorghum photos | Change in the total count |\n|---|--:|")
-    for name, ratio in rows.items():
-        print(f"| {name} | {ratio - 1:+.1%} |")
+    def resized(zoom: float) -> Callable[[Picture], Picture]:
+        method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+        return lambda own: Picture(
+            cv2.resize(own.pixels, None, fx=zoom, fy=zoom, interpolation=method),
+            own.boxes.with_corners(own.boxes.corners * zoom),
+        )
+
+    def lit(gains: float | tuple[float, ...], noise: float) -> Callable[[Picture], Picture]:
+        return lambda own: own._replace(
+            pixels=rng.normal(own.pixels * np.array(gains), noise).round().clip(0, 255).astype(np.uint8)
+        )
+
+    def figures(pictures: Sequence[Picture]) -> tuple[float, int]:
+        results = list(stream(lambda own: counter.count(encode_jpeg(own.pixels, 95), SCORE_FLOOR), pictures))
+        found = [result.detections[result.detections.labels == "aphid"] for result in results]
+        return average_precision(found, [own.boxes for own in pictures]), sum(r.counts["aphid"] for r in results)
+
+    sorghum, closeups = (
+        [Picture(read_photo(sample.photo).pixels, sample.boxes) for sample in sets[name].samples]
+        for name in ("sorghum", "closeups")
+    )
+    changes = {
+        "sorghum, 40 joined into one": (sorghum[:40], [joined(sorghum[:40], 8)]),
+        "sorghum, a quarter of the light and noise of 3": (sorghum, list(map(lit(0.25, 3), sorghum))),
+        "sorghum, magenta light: half the green": (sorghum, list(map(lit((1, 0.5, 1), 0), sorghum))),
+        "sorghum, enlarged 2 times": (sorghum, list(map(resized(2), sorghum))),
+        "sorghum, enlarged 4 times": (sorghum, list(map(resized(4), sorghum))),
+        "closeups, halved": (closeups, list(map(resized(0.5), closeups))),
+    }
+    print("\n| Photos | Change in AP50 | In the total count |\n|---|--:|--:|")
+    for name, pair in changes.items():
+        (ap_before, before), (ap_after, after) = map(figures, pair)
+        print(f"| {name} | {ap_after - ap_before:+.3f} | {after / before - 1:+.1%} |")
+
+
+def joined(pictures: Sequence[Picture], columns: int) -> Picture:
+    side = len(pictures[0].pixels)
+    rows = [np.hstack([own.pixels for own in pictures[at : at + columns]]) for at in range(0, len(pictures), columns)]
+    shifts = (np.tile(divmod(index, columns)[::-1], 2) * side for index in range(len(pictures)))
+    moved = (own.boxes.with_corners(own.boxes.corners + shift) for own, shift in zip(pictures, shifts, strict=True))
+    return Picture(np.vstack(rows), Boxes.join(moved))
+
+
+def show_colony(counter: Counter, video: Path) -> None:
+    """A box answers for the marked point nearest its middle, among those within it. The left half was learned."""
+    with av.open(video / "colony.mp4") as file:
+        counted = counter.count(next(file.decode(video=0)).to_ndarray(format="rgb24")).counted
+    marks = json.loads((video / "first-frame.json").read_text())
+    points, kinds = np.array(marks["aphid"] + marks["cast_skin"]), np.repeat(KINDS, [len(marks[k]) for k in KINDS])
+    hit, extra = np.zeros(len(points), bool), 0
+    aphids = counted[counted.labels == "aphid"]
+    for corners, centre in zip(aphids.corners, aphids.centres, strict=True):
+        inside = np.flatnonzero(((points >= corners[:2]) & (points <= corners[2:])).all(axis=1))
+        hit[inside[np.argsort(np.linalg.norm(points[inside] - centre, axis=1))[:1]]] = True
+        extra += not len(inside) and centre[0] >= RIGHT_HALF
+    shares = (hit[(kinds == kind) & (points[:, 0] >= RIGHT_HALF)] for kind in KINDS)
+    found, skins = (f"{own.sum()} of {len(own)}" for own in shares)
+    print(
+        f"\nIn the right half of the colony's first frame it counts {found} aphids, {skins} skins and {extra} others."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds sorghum/test and the others")
     parser.add_argument("--model", type=Path, help="a model to score in place of the bundled one")
+    parser.add_argument("--thorough", action="store_true", help="score that setting, on the real photos alone")
     arguments = parser.parse_args()
-    counter = greenfly.load(arguments.model)
+    counter = greenfly.load(arguments.model, thorough=arguments.thorough)
     sets = {name: read_dataset(arguments.data / name / "test") for name in ANY_LABEL}
     results = {
         name: list(stream(lambda sample: counter.count(sample.photo, SCORE_FLOOR), dataset.samples))
@@ -115,8 +172,11 @@ def main() -> None:
     print(f"Model {counter.model_id}\n")
     show_sets(counter, sets, results)
     show_ranges(sets, results)
+    if arguments.thorough:
+        return
     show_pasted(counter, sets)
-    show_sizes(counter, sets["sorghum"])
+    show_changes(counter, sets)
+    show_colony(counter, arguments.data / "video")
 
 
 if __name__ == "__main__":

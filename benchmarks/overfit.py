@@ -23,7 +23,7 @@ from greenfly.counting.runtime import Runtime
 from greenfly.data.clusters.labels import Variant
 from greenfly.data.clusters.patches import Cutting, cut_patches
 from greenfly.data.clusters.regions import hull_regions
-from greenfly.data.crops import Crop
+from greenfly.data.crop import Crop
 from greenfly.data.read import read_dataset
 from greenfly.evaluate.matching import UNMATCHED, Overlaps
 from greenfly.evaluate.precision import average_precision

@@ -1,28 +1,33 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
-There are three stages. The first sees leaves alone, so its model also serves to measure learning a new insect from
-nothing. The second adds sticky boards, and the third water pans. A stage that is done is skipped, and a killed one
-goes on.
+The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
+adds sticky boards. Two more add water, cast skins, and unlabelled photos as the stage before counts them thoroughly.
+A stage that is done is skipped, and a killed one goes on.
 """
 
 import argparse
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+import colony
 from boards import Paster, Stock, cutouts_of
 from photo_sets import CREDITS, PhotoSet, read_set
-from water import Water, see_through
+from self_labels import by_chance, model_labelled
+from water import Water
 
+from greenfly.core.card import Credit
 from greenfly.core.model_file import read_model
 from greenfly.data.crops import Source
+from greenfly.data.paste import Cutout
 from greenfly.train.fit import Status
 from greenfly.train.job import Job
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
 
-LEAF_STEPS, BOARD_STEPS, PAN_STEPS = 3_500, 40_000, 7_000
-MEMORY = 4e9
+STEPS = {"leaves": 3_500, "boards": 40_000, "taught": 24_000, "aphids": 36_000}
+MEMORY = 6e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
@@ -35,74 +40,98 @@ KNOWN_FAILURES = (
 )
 
 
-def leaf_sources(sets: dict[str, PhotoSet], onto_leaves: Paster) -> list[Source]:
-    return [
-        Source(sets["sorghum"].learned.samples, share=0.3, bare=0.2, resized=0.3),
-        Source(sets["closeups"].learned.samples, share=0.31, bare=0.33, resized=0.12, shortest=10, hue=18),
-        Source(sets["clean-leaves"].learned.samples, share=0.12, bare=1, hue=8, edit=onto_leaves),
-    ]
+@dataclass
+class Stages:
+    data: Path
+    work: Path
+    sets: dict[str, PhotoSet]
 
+    @cached_property
+    def cutouts(self) -> dict[str, list[Cutout]]:
+        most = {"closeups": 12, "sorghum": 4, "traps": 6}
+        found = {name: cutouts_of(self.sets[name].learned.samples, most[name]) for name in most if name in self.sets}
+        aphids, skins = (cutouts_of([sample], 50) for sample in colony.left_half(self.data, self.work))
+        return {"closeups": aphids, "colony": aphids, "skins": skins} | found
 
-def first_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
-    names = ("sorghum", "closeups", "clean-leaves")
-    onto_leaves = Paster([Stock(cutouts_of(sets["closeups"].learned.samples, 12), 1, (16, 56))], chance=0.25)
-    return Job(
-        out=work / "leaves.greenfly",
-        labels=("aphid",),
-        sources=leaf_sources(sets, onto_leaves),
-        validation={f"{name}, validation": sets[name].held_out for name in names},
-        minutes=0,
-        steps=LEAF_STEPS,
-        recipe=Recipe(memory=MEMORY, late_from=0.92),
-        credits=tuple(sets[name].credit for name in names),
-    )
+    def paster(self, chance: float, **stocks: tuple[float, float, float]) -> Paster:
+        """Each stock has its share, and the shortest and longest length at which it is pasted."""
+        return Paster([Stock(self.cutouts[name], own[0], own[1:]) for name, own in stocks.items()], chance)
 
+    def sources(self, **settings: dict[str, object]) -> list[Source]:
+        named = {name.replace("_", "-"): own for name, own in settings.items()}
+        return [Source(self.sets[name].learned.samples, **own) for name, own in named.items() if name in self.sets]
 
-def second_stage(sets: dict[str, PhotoSet], work: Path, specks: float = 0.15) -> Job:
-    """`specks` is the share of tiny aphids among what is pasted onto boards."""
-    large = cutouts_of(sets["closeups"].learned.samples, 12)
-    small = cutouts_of(sets["sorghum"].learned.samples, 4)
-    others = cutouts_of(sets["traps"].learned.samples, 6)
-    onto_leaves = Paster([Stock(large, 0.8, (16, 56)), Stock(others, 0.2, (14, 50))], chance=0.25)
-    stocks = [Stock(large, 0.65 - specks, (12, 56)), Stock(small, specks, (7, 26)), Stock(others, 0.35, (9, 50))]
-    onto_boards = Paster(stocks, chance=0.3)
-    return Job(
-        out=work / "boards.greenfly",
-        labels=("aphid", "insect"),
-        sources=[
-            *leaf_sources(sets, onto_leaves),
-            Source(sets["traps"].learned.samples, share=0.255, bare=0.3, resized=0.2, edit=onto_boards),
-            Source(sets["whiteflies"].learned.samples, share=0.015, bare=0.5),
-        ],
-        validation={f"{name}, validation": part.held_out for name, part in sets.items() if part.held_out.samples},
-        minutes=0,
-        steps=BOARD_STEPS,
-        start=read_model(work / "leaves.greenfly"),
-        recipe=Recipe(memory=MEMORY, late_from=0.9),
-        any_camera=True,
-        seed=1,
-        credits=tuple(part.credit for part in sets.values()),
-        known_failures=KNOWN_FAILURES,
-    )
+    def job(self, name: str, start: str | None, sources: list[Source], recipe: Recipe) -> Job:
+        used = {key: part for key, part in self.sets.items() if part.learned.samples in [s.samples for s in sources]}
+        return Job(
+            out=self.work / f"{name}.greenfly",
+            labels=("aphid", "insect") if start else ("aphid",),
+            sources=sources,
+            validation={f"{key}, validation": part.held_out for key, part in used.items() if part.held_out.samples},
+            minutes=0,
+            steps=STEPS[name],
+            start=read_model(self.work / f"{start}.greenfly") if start else None,
+            recipe=replace(recipe, memory=MEMORY),
+            any_camera=bool(start),
+            seed=list(STEPS).index(name),
+            credits=tuple(part.credit for part in used.values()),
+            known_failures=KNOWN_FAILURES if start else (),
+        )
 
+    def leaf_sources(self, onto_leaves: Paster) -> list[Source]:
+        return self.sources(
+            sorghum={"share": 0.3, "bare": 0.2, "resized": 0.3},
+            closeups={"share": 0.31, "bare": 0.33, "resized": 0.12, "shortest": 10, "hue": 18},
+            clean_leaves={"share": 0.12, "bare": 1, "hue": 8, "edit": onto_leaves},
+        )
 
-def third_stage(sets: dict[str, PhotoSet], work: Path) -> Job:
-    job, boards = second_stage(sets, work, specks=0.3), sets["traps"].learned.samples
-    # Water replaces the whole crop, so one photo serves as its canvas.
-    pans = Source(boards[:1], share=0.1, bare=1, edit=Water(see_through(cutouts_of(boards, 12))))
-    return replace(
-        job,
-        out=work / "aphids.greenfly",
-        sources=[*job.sources, pans],
-        steps=PAN_STEPS,
-        start=read_model(job.out),
-        recipe=Recipe(rate=1e-3, memory=MEMORY, late_from=0.5),
-        seed=2,
-    )
+    def leaves(self) -> Job:
+        sources = self.leaf_sources(self.paster(0.25, closeups=(1, 16, 56)))
+        return self.job("leaves", None, sources, Recipe(late_from=0.92))
+
+    def boards(self) -> Job:
+        onto_boards = self.paster(0.3, closeups=(0.5, 12, 56), sorghum=(0.15, 7, 26), traps=(0.35, 9, 50))
+        sources = self.leaf_sources(self.paster(0.25, closeups=(0.8, 16, 56), traps=(0.2, 14, 50))) + self.sources(
+            traps={"share": 0.255, "bare": 0.3, "resized": 0.2, "edit": onto_boards},
+            whiteflies={"share": 0.015, "bare": 0.5},
+        )
+        return self.job("boards", "leaves", sources, Recipe(late_from=0.9))
+
+    def taught(self, name: str = "taught", teacher: str = "boards") -> Job:
+        model = read_model(self.work / f"{teacher}.greenfly")
+        unlabelled = model_labelled(self.data / "sorghum/unlabelled", model, self.work / f"{teacher}.labels.json")
+        onto_leaves = self.paster(
+            0.3, closeups=(0.5, 16, 56), colony=(0.15, 12, 56), skins=(0.2, 14, 56), traps=(0.15, 14, 50)
+        )
+        onto_closeups = self.paster(0.12, closeups=(0.4, 16, 56), colony=(0.2, 16, 56), skins=(0.4, 16, 56))
+        onto_boards = self.paster(
+            0.35, closeups=(0.4, 12, 56), colony=(0.05, 10, 50), sorghum=(0.27, 7, 26), traps=(0.28, 9, 50)
+        )
+        on_pages = {"halved": 0.08, "spliced": 0.2}
+        sources = self.sources(
+            sorghum={"share": 0.12, "bare": 0.2, "resized": 0.3, **on_pages},
+            closeups={"share": 0.22, "bare": 0.3, "resized": 0.15, "shortest": 10, "hue": 30, "edit": onto_closeups},
+            clean_leaves={"share": 0.1, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.15},
+            traps={"share": 0.21, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.04, "spliced": 0.1},
+            whiteflies={"share": 0.01, "bare": 0.5},
+        )
+        half = colony.left_half(self.data, self.work)[0]
+        sources += [
+            Source(unlabelled, share=0.27, bare=0.12, resized=0.12, edit=by_chance, hunted=False, **on_pages),
+            Source([half], share=0.02, bare=0.35, resized=0.35, shortest=8, hue=12),
+            # Water replaces the whole crop, so any photo serves as its canvas.
+            Source([half], share=0.05, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
+        ]
+        job = self.job(name, teacher, sources, Recipe(rate=2.5e-3, late_from=0.92))
+        guessed = Credit("sorghum, unlabelled (model-labelled)", len(unlabelled), *CREDITS["sorghum"])
+        return replace(job, credits=(*job.credits, guessed, colony.CREDIT))
+
+    def aphids(self) -> Job:
+        return self.taught("aphids", "taught")
 
 
 def show(status: Status) -> None:
-    if status.steps % 250 == 0:
+    if status.steps % 500 == 0:
         print(time.strftime("%H:%M:%S"), status, flush=True)
 
 
@@ -110,11 +139,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds sorghum/train, closeups/train and the others")
     parser.add_argument("work", type=Path, help="a folder for checkpoints and models")
+    parser.add_argument("--without", choices=["closeups"], help="leave out a set, to score on it as a stranger's")
+    parser.add_argument("--until", choices=STEPS, default="aphids", help="the last stage to run")
+    parser.add_argument("--share", type=float, default=1, help="run each stage for this share of its steps")
     arguments = parser.parse_args()
-    sets = {name: read_set(arguments.data, name) for name in CREDITS}
-    for stage in (first_stage, second_stage, third_stage):
-        job = stage(sets, arguments.work)
-        if not job.out.exists():
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    sets = {name: read_set(arguments.data, name) for name in CREDITS if name != arguments.without}
+    stages = Stages(arguments.data, arguments.work, sets)
+    for name in list(STEPS)[: list(STEPS).index(arguments.until) + 1]:
+        if not (arguments.work / f"{name}.greenfly").exists():
+            job = replace(getattr(stages, name)(), steps=round(STEPS[name] * arguments.share))
             train(job, time.monotonic(), show, lambda trained: print(trained.model.card.scores, flush=True))
 
 

@@ -26,14 +26,15 @@ def load(
     *,
     levels: tuple[float, float, float] | None = None,
     device: str = "cpu",
+    thorough: bool = False,
 ) -> Counter:
     """Open a model file, by default the bundled one, ready to count.
 
     `levels` are the shares of a photo under clusters from which it is moderate, severe and high. `device` is "cpu",
-    "cuda" or "intel-gpu".
+    "cuda" or "intel-gpu". `thorough` averages eight views of each photo, which is slower and more accurate.
     """
     from greenfly.core.clusters import LevelLimits
     from greenfly.core.model_file import read_model
     from greenfly.counting.counter import Counter
 
-    return Counter(read_model(model), LevelLimits(*levels or ()), device)
+    return Counter(read_model(model), LevelLimits(*levels or ()), device, thorough)

@@ -45,3 +45,7 @@ def test_good_photos_pass_as_good(counter, photos):
 )
 def test_spoiled_photos_say_why(counter, photos, quality, spoil):
     assert np.mean([counter.count(spoil(photo)).quality == quality for photo in photos[:10]]) >= 0.8
+
+
+def test_dim_photos_count_about_the_same(counter, photos):
+    assert total(counter, (photo // 4 for photo in photos)) == pytest.approx(total(counter, photos), rel=0.12)

@@ -9,7 +9,7 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
-from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, parse_levels
+from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough, parse_levels
 from greenfly.cli.ranges import within
 from greenfly.core.errors import GreenflyError
 from greenfly.core.extras import require_extra
@@ -48,6 +48,7 @@ def count(
             help="List detections down to this score, 0 to 1. The counts do not change.",
         ),
     ] = None,
+    thorough: Thorough = False,
     levels: Levels = None,
     same_scene: Annotated[
         bool,
@@ -90,7 +91,7 @@ def count(
         raise GreenflyError(
             f"--same-scene takes up to {MOST_PHOTOS} photos, not {len(photos):,}. Use `greenfly watch` on a video."
         )
-    counter = greenfly.load(model, levels=parse_levels(levels), device=device)
+    counter = greenfly.load(model, levels=parse_levels(levels), device=device, thorough=thorough)
     if sample:
         show_note("The sample is a picture that greenfly rendered, not a photo.")
     if out is None:

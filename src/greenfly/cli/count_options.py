@@ -13,6 +13,9 @@ ModelFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A model to
 Device = Annotated[
     Literal["cpu", "cuda", "intel-gpu"], typer.Option(case_sensitive=False, help="Where the network runs.")
 ]
+Thorough = Annotated[
+    bool, typer.Option("--thorough", help="Average eight views of each photo: more accurate, and much slower.")
+]
 Ray = Annotated[
     str | None,
     typer.Option(metavar="[ADDRESS]", help="Share the work out with Ray: on this computer, or at auto or HOST:PORT."),

@@ -8,15 +8,15 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
+from greenfly.cli.count_options import ModelFile, Thorough
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
 from greenfly.core.files import plain_text, write_atomically
 
 
 def evaluate(
     data: Data,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A model to use in place of the bundled one.")
-    ] = None,
+    model: ModelFile = None,
+    thorough: Thorough = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with plots and the worst photos.")
     ] = None,
@@ -50,7 +50,7 @@ def evaluate(
         show_note(f"{data} has a test folder among others. All are scored; name the test folder to score it alone.")
     with progress_bar("Counting", len(dataset.samples)) as advance:
         trial = run_trial(
-            greenfly.load(model),
+            greenfly.load(model, thorough=thorough),
             dataset,
             any_label=any_label,
             include_learned=include_learned,

@@ -30,6 +30,10 @@ class RunPlan:
     """How much a find's score depends on other levels finding it too, in log odds."""
     skips_empty_levels: bool = False
     """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
+    hints_from: float = 0.0
+    """If given, a first level of several tiles is searched only around what scores this much on the second."""
+    brightens_to: int = 0
+    """A photo whose brightest fiftieth is darker than this, of 255, is first brightened to it."""
     exact_tile: bool = False
     """Whether every tile must measure `tile`, as for attention, whose answer depends on all that it sees."""
     joins_seams: bool = False

@@ -12,6 +12,7 @@ from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, 
 from greenfly.core.errors import GreenflyError
 from greenfly.core.geometry import union_area
 from greenfly.core.model_file import Model, damaged_model
+from greenfly.core.plan import RunPlan
 from greenfly.core.ranges import count_ranges
 from greenfly.core.result import Result
 from greenfly.core.stream import stream
@@ -21,6 +22,7 @@ from greenfly.counting.find import find_insects
 from greenfly.counting.merge import outer_scores
 from greenfly.counting.quality import judge_quality
 from greenfly.counting.runtime import Runtime
+from greenfly.counting.views import find_in_views
 from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import Photo, PhotoSource, read_photo
@@ -34,14 +36,19 @@ class Counter:
     """A model, ready to count. One counter serves any number of threads."""
 
     def __init__(
-        self, model: Model, levels: LevelLimits | None = None, device: str = "cpu", cores: int | None = None
+        self,
+        model: Model,
+        levels: LevelLimits | None = None,
+        device: str = "cpu",
+        thorough: bool = False,
+        cores: int | None = None,
     ) -> None:
-        self.model, self.levels = model, levels or LevelLimits()
+        self.model, self.levels, self.thorough = model, levels or LevelLimits(), thorough
         if device not in DEVICES:
             raise GreenflyError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
         self.device = device
         self.labels = model.card.labels
-        self.model_id = model.id
+        self.model_id = model.id + "-thorough" * thorough
         side = 4 * model.plan.align
         try:
             self._runtime = (
@@ -105,7 +112,12 @@ class Counter:
         return replace(result, clusters=clusters, cover=cover, level=level)
 
     def _find(self, photo: Pyramid, floor: float) -> Boxes:
-        return find_insects(photo, self._runtime, self.model.plan, self.labels, floor, self._runtime.executor.map)
+        if self.thorough:
+            return find_in_views(photo, self._find_once, self.model.plan, floor)
+        return self._find_once(photo, self.model.plan, floor)
+
+    def _find_once(self, photo: Pyramid, plan: RunPlan, floor: float) -> Boxes:
+        return find_insects(photo, self._runtime, plan, self.labels, floor, self._runtime.executor.map)
 
 
 def above_thresholds(found: Boxes, thresholds: dict[str, float]) -> Boxes:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
 from greenfly.counting.agreement import floor_before, takes_part, with_agreement
@@ -13,17 +15,22 @@ from greenfly.counting.detail import lacks_detail
 from greenfly.counting.merge import WEAKEST_VOTERS, merged
 from greenfly.counting.seams import WEAKEST_PIECE, join_at_seams
 from greenfly.counting.tiles import Tile, tiles
+from greenfly.counting.windows import PAGE, WHOLE_PAGE, Page, pages_around
+from greenfly.images.exposure import brightened
 from greenfly.images.pyramid import Pyramid
+
+_LARGE_HINTS_FROM = 0.1
+_LONGEST_HINT = 1.3  # Of the longest find that the first level reports. It has an opinion on longer ones too.
 
 Network = Callable[[Pixels], Sequence[Floats]]
 
 
 class Job(NamedTuple):
-    """One tile of one pyramid level."""
+    """One tile or page of one pyramid level."""
 
     level: Pixels
     scale: float
-    tile: Tile
+    part: Tile | Page
 
 
 Spread = Callable[[Callable[[Job], Boxes], Iterable[Job]], Iterable[Boxes]]
@@ -35,41 +42,70 @@ def find_insects(
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
     useful = min(floor, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE if plan.joins_seams else 1)
     lowest = floor_before(useful, plan.agreement) if plan.agreement else useful
+    if plan.brightens_to and (lit := brightened(photo.at(1), plan.brightens_to)) is not photo.at(1):
+        photo = Pyramid(lit)
     scales = _scales(photo, plan)
+    first_tiles = list(_tiles_of(photo.at(scales[0]), plan))
+    follows_hints = plan.hints_from > 0 and len(first_tiles) > 1 and len(scales) > 1
 
     def search(job: Job) -> Boxes:
-        outputs = network(job.tile.cut(job.level))
+        outputs = network(job.part.cut(job.level))
         grids = zip(outputs[::2], outputs[1::2], plan.strides, strict=True)
-        found = Boxes.join(decode_grid(*grid, job.tile, labels, lowest) for grid in grids)
+        least = min(lowest, plan.hints_from) if follows_hints and job.scale == scales[1] else lowest
+        tile = job.part if isinstance(job.part, Tile) else WHOLE_PAGE
+        found = Boxes.join(decode_grid(*grid, tile, labels, least) for grid in grids)
         if plan.joins_seams:
             return merged(found.clipped(*job.level.shape[1::-1]), plan, useful)
-        found = found.with_corners(found.corners / job.scale)
-        return found[(found.scores >= useful) | takes_part(found, scales[0])]
+        found = job.part.in_picture(found) if isinstance(job.part, Page) else found
+        return found.with_corners(found.corners / job.scale)
 
-    # Every level's tiles are handed out before any is waited for.
-    searches = [spread(search, _jobs(photo.at(scale), scale, plan)) for scale in scales]
+    def start(scale: float, parts: Iterable[Tile | Page]) -> Iterable[Boxes]:
+        return spread(search, [Job(photo.at(scale), scale, part) for part in parts])
+
+    # Every tile that needs no hints is handed out before any is waited for.
+    first = [] if follows_hints else start(scales[0], first_tiles)
+    further = [start(scale, _tiles_of(photo.at(scale), plan)) for scale in scales[1:]]
+    if follows_hints:
+        further[0] = [second := Boxes.join(further[0])]
+        first = start(scales[0], _pages_or_tiles(second, scales[0], first_tiles, plan))
     if plan.joins_seams:
-        found = join_at_seams([job.tile for job in _jobs(photo.at(scales[0]), scales[0], plan)], list(searches[0]))
+        found = join_at_seams(first_tiles, list(first))
         found = found.with_corners(found.corners / scales[0])
     else:
-        found = Boxes.join(_reported([Boxes.join(finds) for finds in searches], scales, plan))
+        levels = [Boxes.join(finds) for finds in (first, *further)]
+        levels = [of[(of.scores >= useful) | ((of.scores >= lowest) & takes_part(of, scales[0]))] for of in levels]
+        found = Boxes.join(_reported(levels, scales, plan))
     found = found[found.scores >= useful].clipped(photo.width, photo.height)
     found = found[found.sizes.min(axis=1) * scales[0] > 1]
     return merged(found, replace(plan, merge="nms") if plan.joins_seams else plan, floor)
 
 
-def _scales(photo: Pyramid, plan: RunPlan) -> list[float]:
+def _pages_or_tiles(second: Boxes, scale: float, whole: list[Tile], plan: RunPlan) -> Sequence[Tile | Page]:
+    """The parts of the first level to search, given the second's finds: windows around them, if that is less work."""
+    lengths = second.lengths * scale
+    # A speck is barely seen on the second level. A larger insect is seen well, and its window costs more.
+    needed = np.where(lengths < plan.min_length, plan.hints_from, _LARGE_HINTS_FROM)
+    hints = second.corners[(second.scores >= needed) & (lengths < _LONGEST_HINT * plan.max_length)] * scale
+    pages = pages_around(hints, whole[-1].x.own_stop, whole[-1].y.own_stop, plan)
+    return pages if len(pages) * PAGE**2 < len(whole) * whole[0].x.stop * whole[0].y.stop else whole
+
+
+def first_scale(photo: Pyramid, plan: RunPlan) -> float:
     first = plan.scale
     while plan.skips_empty_levels and lacks_detail(photo, first):
         first /= 2
-    scales = [first]
+    return first
+
+
+def _scales(photo: Pyramid, plan: RunPlan) -> list[float]:
+    scales = [first_scale(photo, plan)]
     while len(scales) < plan.levels and max(photo.width, photo.height) * scales[-1] > plan.max_length:
         scales.append(scales[-1] / 2)
     return scales
 
 
-def _jobs(level: Pixels, scale: float, plan: RunPlan) -> Iterator[Job]:
-    return (Job(level, scale, tile) for tile in tiles(level.shape[1], level.shape[0], plan))
+def _tiles_of(level: Pixels, plan: RunPlan) -> Iterator[Tile]:
+    return tiles(level.shape[1], level.shape[0], plan)
 
 
 def _reported(levels: Sequence[Boxes], scales: Sequence[float], plan: RunPlan) -> Iterator[Boxes]:

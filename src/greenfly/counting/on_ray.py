@@ -21,8 +21,8 @@ def _counter_from(reference: Any) -> Counter:
     """Once for each worker."""
     import ray
 
-    model, levels, device = ray.get(reference)
-    return Counter(model, levels, device, cores=1)
+    model, levels, device, thorough = ray.get(reference)
+    return Counter(model, levels, device, thorough, cores=1)
 
 
 def _count(batch: dict[str, Any], counting: Any, job: Job) -> dict[str, list[bytes]]:
@@ -48,7 +48,7 @@ def outcomes_on_ray(address: str, counter: Counter, job: Job, photos: Sequence[P
         context.execution_options.preserve_order, context.print_on_execution_start = True, False
         context.enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        counting = ray.put((counter.model, counter.levels, counter.device))
+        counting = ray.put((counter.model, counter.levels, counter.device, counter.thorough))
         count = partial(_count, counting=counting, job=replace(job, folder=Path.cwd()))
         for first in range(0, len(photos), part := 4096 * workers * size):  # so that a plan never holds millions
             chunks = [

@@ -11,6 +11,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.result import Quality
+from greenfly.images.exposure import brightness, colour_samples
 from greenfly.images.pyramid import Pyramid
 
 DARKEST = 40
@@ -28,7 +29,6 @@ _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 class Measures(NamedTuple):
     brightness: float
-    """What the brightest fiftieth of the photo reaches, from 0 to 255. A black backdrop does not lower it."""
     burnt: float
     """The share of the photo, white paper apart, whose green is at the sensor's limit."""
     blur: float
@@ -57,11 +57,10 @@ def judge_quality(photo: Pyramid, counted: Boxes, scale: float) -> Quality:
 def measure(photo: Pyramid) -> Measures:
     scale = 0.5 ** max(math.ceil(math.log2(max(photo.width, photo.height) / _WORKING_SIDE)), 0)
     pixels = photo.at(scale)
-    red, green, blue = pixels[::6, ::6].reshape(-1, 3).T
-    brightness = np.quantile(np.maximum(np.maximum(red, green), blue), 0.98)
+    red, green, blue = samples = colour_samples(pixels)
     coloured = green[np.minimum(red, blue) < 240]
     burnt = np.mean(coloured >= 250) if len(coloured) else 1.0
-    return Measures(float(brightness), float(burnt), _blur(pixels), scale)
+    return Measures(brightness(samples), float(burnt), _blur(pixels), scale)
 
 
 def _blur(pixels: Pixels) -> float:

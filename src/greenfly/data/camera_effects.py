@@ -22,11 +22,12 @@ def vary_camera(pixels: Pixels, rng: np.random.Generator, hue: float) -> Pixels:
     elif chance < 0.24:
         amount = rng.uniform(0.3, 1.0)
         varied = cv2.addWeighted(varied, 1 + amount, cv2.GaussianBlur(varied, (5, 5), 1.0), -amount, 0)
-    if rng.random() < 0.12:
-        noise = rng.standard_normal(pixels.shape, np.float32) * np.float32(rng.uniform(1, 5))
+    if rng.random() < 0.18:
+        # The strongest is that of a dim photo, once it is brightened.
+        noise = rng.standard_normal(pixels.shape, np.float32) * np.float32(math.exp(rng.uniform(0.3, 2.7)))
         varied = cv2.add(varied, noise, dtype=cv2.CV_8U)
     if rng.random() < 0.25:
-        varied = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(varied, int(rng.integers(55, 96)), "RGB", "420"))
+        varied = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(varied, int(rng.integers(45, 96)), "RGB", "420"))
     return np.asarray(varied, np.uint8)
 
 
@@ -37,9 +38,9 @@ def _random_colour_matrix(rng: np.random.Generator, hue: float) -> Floats:
     gains = np.exp(rng.normal(0, 0.05, 3) + rng.normal(-0.03, 0.15))
     contrast = math.exp(rng.normal(0, 0.12))
     chance = rng.random()
-    if chance < 0.08:
+    if chance < 0.07:
         gains *= rng.uniform(0.25, 0.7)
-    elif chance < 0.12:
-        gains *= _GROW_LIGHT ** rng.uniform(0.4, 1.2)
+    elif chance < 0.14:
+        gains *= _GROW_LIGHT ** rng.uniform(0.4, 1.7)
     matrix: Floats = np.column_stack([mix * contrast, np.full(3, 120 * (1 - contrast))]) * gains[:, None]
     return matrix

@@ -7,21 +7,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Sample
 from greenfly.data.augment import EXPANSION, Augmentation, Picture
 from greenfly.data.camera_effects import vary_camera
+from greenfly.data.crop import SHORTEST, Crop
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
 from greenfly.data.warp import View, cut_crop, random_view
 
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
 
-_SHORTEST = 6  # A crop shows its insect at this length or more,
-_LONGEST = 64 / 76  # and at up to this share of the longest that a pyramid level reports.
+_LONGEST = 64 / 76  # A crop shows its insect at up to this share of the longest that a pyramid level reports.
 _HALVED_FROM = 52 / 64  # Of that longest.
 _MAX_ENLARGEMENT = 4.5
 _MOST_REVISITS = 0.65  # Of the bare crops.
@@ -38,10 +37,16 @@ class Source:
     """The share of crops taken anywhere, rather than around an insect."""
     resized: float = 0.15
     """The share of crops that show an insect at any size that the network handles, rather than near its own."""
-    shortest: float = _SHORTEST
+    shortest: float = SHORTEST
     """No insect is resized to less."""
     hue: float = 5.0
     edit: Edit | None = None
+    halved: float = 0.0
+    """The share of crops that are seen as on a pyramid's second level, where specks must leave a hint."""
+    spliced: float = 0.0
+    """The share of crops that are set into another, as a window on a page is."""
+    hunted: bool = True
+    """Whether the photos are searched for false alarms."""
 
     @cached_property
     def typical_length(self) -> float | None:
@@ -56,18 +61,6 @@ class Alarm(NamedTuple):
     point: Floats
     length: float
     enlargement: int
-
-
-class Crop(NamedTuple):
-    pixels: Pixels
-    boxes: Boxes
-    unsought: frozenset[str]
-    zoom: float
-
-    @property
-    def faint(self) -> NDArray[np.bool_]:
-        """The boxes that zooming out has shrunk to specks."""
-        return (self.boxes.lengths < _SHORTEST) & (self.zoom < 0.7)
 
 
 class CropSampler:
@@ -107,6 +100,10 @@ class CropSampler:
         self._alarms[source] = others + [Alarm(sample, *place, enlargement) for place in places]
 
     def _crop_or_added(self, source: Source, size: int) -> Crop:
+        if source.halved and self._rng.random() < source.halved:
+            return self._crop(source, 2 * size).halved()
+        if source.spliced and self._rng.random() < source.spliced:
+            return self._crop(source, size).spliced(self._crop(source, size), self._rng)
         if not self._augmentation or self._rng.random() < 1 / EXPANSION:
             return self._crop(source, size)
         parts = []

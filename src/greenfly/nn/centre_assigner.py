@@ -21,6 +21,8 @@ class Assignment(NamedTuple):
     """(cells,) the height of the highest bell."""
     is_centre: Tensor
     """(cells,)"""
+    faint: Tensor
+    """(F,) the centres of specks that are too small to be asked for."""
     cell: Tensor
     """(P,) the cells that describe a box."""
     box: Tensor
@@ -61,4 +63,5 @@ def assign_centres(targets: Targets, shape: torch.Size, stride: int, lengths: tu
     share = bell * describes
     weight = share / share.sum(1, keepdim=True).clamp(min=1)
     box = describes.nonzero()[:, 0]
-    return Assignment(nearness, is_centre, cell[describes], box, weight[describes], (places[describes] + 0.5) * stride)
+    faint, position = cell[inside & middle & targets.faint[:, None]], (places[describes] + 0.5) * stride
+    return Assignment(nearness, is_centre, faint, cell[describes], box, weight[describes], position)

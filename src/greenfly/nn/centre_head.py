@@ -13,11 +13,12 @@ from torch.nn.functional import conv2d, cross_entropy, pixel_shuffle
 from greenfly.core.plan import RunPlan
 from greenfly.nn.centre_assigner import assign_centres
 from greenfly.nn.detector import Head, Targets
-from greenfly.nn.losses import centre_focal_loss, giou_loss
+from greenfly.nn.losses import centre_focal_loss, giou_loss, missed_focal_loss
 
 _PRIOR = 0.01
 # Focal loss leaves scores huddled in the middle. Spread out by this much, they are near the chance of being right.
 _GAIN, _OFFSET = 2.0, 0.6
+_HINT_ALLOWANCE = 2.2  # A speck must score just enough to be looked at again on a finer level.
 
 
 class CentreGrid(nn.Module):
@@ -66,6 +67,7 @@ class CentreGrid(nn.Module):
         guess = details[:, 4:].detach().T.contiguous().softmax(0).view(-1, batch, logits[0].numel())
         trust = (guess * targets.trust.T[:, :, None]).sum(0).flatten().masked_fill(given.is_centre, 1)
         centre = (trust * centre_focal_loss(logits.flatten(), given.is_centre, given.nearness)).sum()
+        centre = centre + missed_focal_loss(logits.flatten()[given.faint] + _HINT_ALLOWANCE).sum()
 
         described, true = details[given.cell], targets.corners[given.box]
         found = described[:, :4] + given.position.repeat(1, 2)

@@ -30,10 +30,13 @@ def ciou_loss(found: Tensor, true: Tensor) -> Tensor:
 
 def centre_focal_loss(logits: Tensor, is_centre: Tensor, nearness: Tensor) -> Tensor:
     """Focal loss on a heat map, which forgives a false score as its `nearness` to a centre goes to 1."""
-    score = logits.sigmoid()
-    missed = -((1 - score) ** 2) * logsigmoid(logits)
-    false = -((1 - nearness) ** 4) * score**2 * logsigmoid(-logits)
-    return torch.where(is_centre, missed, false)
+    false = -((1 - nearness) ** 4) * logits.sigmoid() ** 2 * logsigmoid(-logits)
+    return torch.where(is_centre, missed_focal_loss(logits), false)
+
+
+def missed_focal_loss(logits: Tensor) -> Tensor:
+    """Focal loss where there is an object."""
+    return -((1 - logits.sigmoid()) ** 2) * logsigmoid(logits)
 
 
 def quality_focal_loss(scores: Tensor, wanted: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from greenfly.core.boxes import Boxes
-from greenfly.data.crops import Crop
+from greenfly.data.crop import Crop
 from greenfly.nn.detector import Targets
 
 # Where a label was not looked for, an unmarked insect is possible but rare. Ignoring such ground outright would

@@ -27,7 +27,8 @@ class Job:
     """Else the architecture's own start: ImageNet weights in the backbone, or random ones."""
     scale: float = 1.0
     any_camera: bool = False
-    """Whether the model sees through enlargement. One for a single rig keeps the scale that it learned at."""
+    """Whether the model sees through enlargement and dim light, and follows hints. One for a single rig is run on
+    photos as it learned them."""
     recipe: Recipe = field(default_factory=Recipe)
     seed: int = 0
     overwrite: bool = False
