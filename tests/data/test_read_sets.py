@@ -15,7 +15,6 @@ from pycocotools.coco import COCO
 from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
-from greenfly.counting.output_folder import fresh_run
 from greenfly.data.formats.convert import convert_dataset
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
@@ -237,8 +236,8 @@ def test_count_writes_labels_to_correct(cli):
     expected = np.reshape([found["box"] for found in record["detections"]], (-1, 4))
     np.testing.assert_allclose(sample.boxes.corners, expected, atol=0.06)
     assert list(find_photos(["."])) == [Path("leaf.jpg")]
-    with fresh_run(Path("out")):
-        assert Path("out/earlier-runs/001/predicted-labels/leaf.txt").exists()
+    cli("count", "leaf.jpg", "--out", "out")
+    assert Path("out/earlier-runs/001/predicted-labels/leaf.txt").exists()
     assert cli("count", ".", "--labels", "voc").status == 2
 
 
