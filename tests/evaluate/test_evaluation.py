@@ -152,6 +152,18 @@ def test_photos_that_the_model_learned_from_are_scored_only_on_request(tmp_path)
         run_trial(counter, replace(dataset, samples=(old,)))
 
 
+def test_a_photo_that_has_gone_is_listed_and_the_others_are_scored(tmp_path):
+    def count(photo, floor):
+        if not photo.exists():
+            raise GreenflyError(f"{photo}: there is no such file.")
+        return always(row([0]))()
+
+    (tmp_path / "here").write_text("here")
+    samples = tuple(sample(row([0]), tmp_path / name) for name in ("gone", "here"))
+    trial = run_trial(counter_of(count, ["another"]), Dataset(Path(), ("aphid",), samples))
+    assert (len(trial.unreadable), trial.evaluation.scores.photos) == (1, 1)
+
+
 def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     name = '<em>"A&B"'
     Image.new("RGB", (600, 400), "green").save(photo := tmp_path / f"{name}.jpg")

@@ -147,7 +147,7 @@ def run_trial(
 def _is_learned(sample: Sample, digests: frozenset[str]) -> bool:
     try:
         return bool(digests) and sample.digest in digests
-    except OSError:  # counting it reports why
+    except GreenflyError:  # counting it reports why
         return False
 
 
