@@ -9,7 +9,7 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.data.duplicates import Comparison, Duplicate
-from greenfly.data.split import split_folds, split_samples
+from greenfly.data.split import split_samples
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,11 @@ def test_parts_keep_the_ratios_in_photos_and_boxes(seed):
 
 def test_the_seed_decides():
     samples = photos([1] * 30)
-    assert split_folds(samples, 3, seed=1) == split_folds(samples, 3, seed=1) != split_folds(samples, 3, seed=2)
+    assert (
+        split_samples(samples, [1] * 3, seed=1)
+        == split_samples(samples, [1] * 3, seed=1)
+        != split_samples(samples, [1] * 3, seed=2)
+    )
 
 
 def test_groups_and_duplicates_stay_together(duplicates):
@@ -55,7 +59,8 @@ def test_groups_and_duplicates_stay_together(duplicates):
     duplicates.append(Duplicate(0, 23, "a copy"))
     for seed in range(5):
         boards = [
-            {each.metadata["board"] for each in part} for part in split_folds(samples, 3, seed=seed, group="board")
+            {each.metadata["board"] for each in part}
+            for part in split_samples(samples, [1] * 3, seed=seed, group="board")
         ]
         assert sum(map(len, boards)) == 8
         assert any({"0", "7"} <= part for part in boards)
@@ -63,7 +68,7 @@ def test_groups_and_duplicates_stay_together(duplicates):
 
 def test_a_rare_stratum_reaches_every_fold():
     samples = photos([2] * 45, light=["dusk"] * 5 + ["sun"] * 40)
-    folds = split_folds(samples, 5, stratify="light")
+    folds = split_samples(samples, [1] * 5, stratify="light")
     assert [[each.metadata["light"] for each in fold].count("dusk") for fold in folds] == [1] * 5
 
 

@@ -7,21 +7,14 @@ import typer
 
 from greenfly.cli.console import show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
-
-_MOST_TIMES = 20
-
-
-def _check_times(times: float) -> float:
-    if not 1 < times <= _MOST_TIMES:
-        raise typer.BadParameter(f"give more than 1, and at most {_MOST_TIMES}.")
-    return times
+from greenfly.cli.ranges import above
 
 
 def augment(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the expanded set.")],
     times: Annotated[
-        float, typer.Option(metavar="N", callback=_check_times, help="How many times as large the training part gets.")
+        float, typer.Option(metavar="N", callback=above(1, 20), help="How many times as large the training part gets.")
     ] = 1.5,
     mosaic: Mosaic = False,
     gridmask: GridMask = False,

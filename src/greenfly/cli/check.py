@@ -25,9 +25,9 @@ def check(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Count what labelled photos hold, and list their faults by file."""
+    from greenfly.core.new_folder import new_folder
     from greenfly.data.check import check_dataset
     from greenfly.data.contact_sheet import write_contact_sheets
-    from greenfly.data.formats.write import new_folder
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, show_faults=False)
     checked = check_dataset(dataset)

@@ -15,8 +15,6 @@ from greenfly.core.errors import GreenflyError
 from greenfly.core.extras import require_extra
 from greenfly.core.files import plain_text
 
-_SAMPLE = Path(greenfly.__file__).parent / "assets" / "sample.jpg"
-
 
 def count(
     paths: Annotated[
@@ -83,8 +81,9 @@ def count(
     from greenfly.counting.output import Output, count_into, outcomes
     from greenfly.field.same_scene import MOST_PHOTOS, distinct_counts
     from greenfly.images.find import find_photos
+    from greenfly.images.sample import SAMPLE_PATH
 
-    photos = list(find_photos(paths or [_SAMPLE]))
+    photos = list(find_photos(paths or [SAMPLE_PATH]))
     if not photos:
         raise GreenflyError(f"{', '.join(map(str, paths or ()))}: no photos found. Is this the right folder?")
     if same_scene and len(photos) > MOST_PHOTOS:

@@ -1,6 +1,5 @@
 """The options that every command which reads labels shares, and the reading itself."""
 
-import math
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,21 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.console import show_note
+from greenfly.cli.ranges import above
 
 if TYPE_CHECKING:
     from greenfly.core.sample import Dataset
-
-
-def _check_body_size(size: float | None) -> float | None:
-    if size is not None and not 0 < size < math.inf:
-        raise typer.BadParameter("a body is more than 0 pixels long.")
-    return size
-
-
-def _check_link(link: float | None) -> float | None:
-    if link is not None and not 0 < link <= 100:
-        raise typer.BadParameter("give more than 0 body lengths, and at most 100.")
-    return link
 
 
 Data = Annotated[
@@ -37,7 +25,7 @@ BodySize = Annotated[
     typer.Option(
         "--body-size",
         metavar="PIXELS",
-        callback=_check_body_size,
+        callback=above(0),
         help="For clicked points: the length of a typical insect in the photos.",
     ),
 ]
@@ -61,7 +49,7 @@ Link = Annotated[
     typer.Option(
         "--link",
         metavar="LENGTHS",
-        callback=_check_link,
+        callback=above(0, 100),
         help="Derive clusters from the boxes of single aphids that lie within this many body lengths.",
     ),
 ]

@@ -68,7 +68,7 @@ def map_field(
     device: Device = "cpu",
 ) -> None:
     """Make a map of infestation, and spray zones for a terminal."""
-    from greenfly.data.formats.write import new_folder
+    from greenfly.core.new_folder import new_folder
     from greenfly.field.maps.boundary import read_boundary
     from greenfly.field.maps.clock import zone_named
     from greenfly.field.maps.grid import Zoning, make_map

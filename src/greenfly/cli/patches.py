@@ -41,13 +41,13 @@ def patches(
     from greenfly.cli.text_table import show_table
     from greenfly.core.csv_file import write_csv
     from greenfly.core.errors import GreenflyError
+    from greenfly.core.new_folder import new_folder
     from greenfly.data.clusters.folds import make_folds
     from greenfly.data.clusters.labels import Variant
     from greenfly.data.clusters.patches import Cutting
     from greenfly.data.clusters.regions import region_source
     from greenfly.data.clusters.statistics import statistics_tables
     from greenfly.data.clusters.write import write_patches
-    from greenfly.data.formats.write import new_folder
 
     with new_folder(out) as staging:
         dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)

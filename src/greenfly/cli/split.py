@@ -49,12 +49,12 @@ def split(
     """
     if ratios is not None and folds is not None:
         raise typer.BadParameter("give --ratios or --folds, not both.")
-    shares = _parse_ratios("8:1:1" if ratios is None else ratios)
+    shares = [1.0] * folds if folds else _parse_ratios("8:1:1" if ratios is None else ratios)
 
     from greenfly.cli.text_table import show_table
+    from greenfly.core.new_folder import new_folder
     from greenfly.data.expand import originals
-    from greenfly.data.formats.write import new_folder
-    from greenfly.data.split import split_folds, split_samples
+    from greenfly.data.split import split_samples
     from greenfly.data.split_folders import PARTS, write_folds, write_parts
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
@@ -62,12 +62,11 @@ def split(
     if added := len(dataset.samples) - len(photos):
         show_note(f"{added:,} pictures from `greenfly data augment` are left out. Expand the new training part again.")
     with new_folder(out) as staging:
+        dealt = split_samples(photos, shares, seed=seed, stratify=stratify, group=group)
         if folds is None:
-            dealt = split_samples(photos, shares, seed=seed, stratify=stratify, group=group)
             parts = {name: part for name, share, part in zip(PARTS, shares, dealt, strict=False) if share}
             write_parts(dataset, parts, staging, to)
         else:
-            dealt = split_folds(photos, folds, seed=seed, stratify=stratify, group=group)
             parts = {f"fold-{number}": part for number, part in enumerate(dealt, 1)}
             write_folds(dataset, parts, staging, to)
     rows = ([name, f"{len(part):,}", f"{sum(len(each.boxes) for each in part):,}"] for name, part in parts.items())

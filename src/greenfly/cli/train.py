@@ -1,6 +1,5 @@
 """`greenfly train`."""
 
-import math
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
+from greenfly.cli.ranges import above
 from greenfly.cli.train_extra import start_training_process
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import plain_text
@@ -18,19 +18,13 @@ if TYPE_CHECKING:
 _DEFAULT_MINUTES = 10
 
 
-def _check_minutes(minutes: float | None) -> float | None:
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise typer.BadParameter("give more than 0 minutes.")
-    return minutes
-
-
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write. Its report is MODEL.html.")],
     minutes: Annotated[
         float | None,
         typer.Option(
-            metavar="N", callback=_check_minutes, help="The time for the whole run, export included. By default 10."
+            metavar="N", callback=above(0), help="The time for the whole run, export included. By default 10."
         ),
     ] = None,
     steps: Annotated[

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from greenfly.cli.console import show_note
+from greenfly.cli.ranges import within
 
 Rules = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of your own rules, to add to greenfly's.")]
 
@@ -39,7 +40,9 @@ def trend(
     logger: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Temperature, humidity, light and CO2, to plot with the counts.")
     ] = None,
-    base: Annotated[float, typer.Option(metavar="°C", help="The base temperature of degree-days.")] = 4.0,
+    base: Annotated[
+        float, typer.Option(metavar="°C", callback=within(-20, 30), help="The base temperature of degree-days.")
+    ] = 4.0,
     dates: Annotated[
         Literal["dmy", "mdy", "ymd"] | None,
         typer.Option(case_sensitive=False, help="The order of day, month and year, where dates do not show it."),
@@ -51,8 +54,6 @@ def trend(
     """Is it rising, and do I act? Trends, thresholds and efficacy from counts over time."""
     if rule is not None and threshold is not None:
         raise typer.BadParameter("give --rule or --threshold, not both.")
-    if not -20 <= base <= 30:
-        raise typer.BadParameter("give from -20 to 30 °C.", param_hint="--base")
 
     from greenfly.cli.text_table import show_table
     from greenfly.core.files import plain_text

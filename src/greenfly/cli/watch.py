@@ -14,8 +14,8 @@ import greenfly
 from greenfly.cli.console import show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
 from greenfly.cli.ranges import within
-from greenfly.core.errors import GreenflyError
 from greenfly.core.files import plain_text
+from greenfly.core.new_folder import check_new_or_empty
 
 if TYPE_CHECKING:
     from greenfly.field.watch import Watch
@@ -71,8 +71,8 @@ def watch(
     from greenfly.field.video.recording import Recording
     from greenfly.field.watch import Notice, Seen, Watch
 
-    if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise GreenflyError(f"{out}: it exists already, and is never overwritten. Choose a new folder.")
+    if out is not None:
+        check_new_or_empty(out)
     counter = greenfly.load(model, levels=parse_levels(levels), device=device)
     boom = None if strips is None else Boom(strips, by, on, hold, expiry)
     if boom:

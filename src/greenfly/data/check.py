@@ -11,10 +11,9 @@ from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.geometry import overlaps
 from greenfly.core.sample import Dataset, Fault, Sample
 from greenfly.data.duplicates import Duplicate, compare_photos, linked_groups
-from greenfly.data.metadata import FOLDER
+from greenfly.data.metadata import FOLDER, part_of
 
 _SAME_OBJECT_IOU = 0.9
-_PART_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
 class SizeBin(NamedTuple):
@@ -97,8 +96,3 @@ def _near_duplicates(samples: Sequence[Sample], duplicates: Sequence[Duplicate])
                 yield Fault(samples[index].photo, "near-duplicate across parts", message + advice)
             else:
                 yield Fault(samples[index].photo, "near-duplicate", message)
-
-
-def part_of(sample: Sample) -> str:
-    names = sample.metadata.get(FOLDER, "").lower().split("/")
-    return next((_PART_NAMES[name] for name in names if name in _PART_NAMES), "")

@@ -50,6 +50,10 @@ class Comparison(NamedTuple):
     duplicates: list[Duplicate]
     unreadable: dict[int, GreenflyError]
 
+    def refuse_unreadable(self) -> None:
+        if self.unreadable:
+            raise next(iter(self.unreadable.values()))
+
 
 def compare_photos(samples: Sequence[Sample]) -> Comparison:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as executor:

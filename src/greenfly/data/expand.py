@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from greenfly.core.errors import GreenflyError
+from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.augment import Augmentation, Picture
-from greenfly.data.check import part_of
-from greenfly.data.formats.write import new_folder, write_dataset
+from greenfly.data.formats.write import write_dataset
+from greenfly.data.metadata import part_of
 from greenfly.data.pool import PhotoPool
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import Pyramid

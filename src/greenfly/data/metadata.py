@@ -7,7 +7,7 @@ from greenfly.core.csv_file import csv_bytes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import unguarded_text
 from greenfly.core.sample import Fault, Sample
-from greenfly.data.formats.layout import METADATA, Layout, is_within, place_of
+from greenfly.data.formats.layout import METADATA, PART_NAMES, Layout, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex, folded
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import Table, read_table
@@ -41,6 +41,12 @@ def column_values(samples: Sequence[Sample], column: str) -> list[str]:
             "Add it to a metadata.csv beside them."
         )
     return [sample.metadata.get(column, "") for sample in samples]
+
+
+def part_of(sample: Sample) -> str:
+    """`train`, `val` or `test`, by its folders; else empty."""
+    names = sample.metadata.get(FOLDER, "").lower().split("/")
+    return next((PART_NAMES[name] for name in names if name in PART_NAMES), "")
 
 
 def encode_metadata(samples: Mapping[str, Sample]) -> bytes:

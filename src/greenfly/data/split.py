@@ -53,13 +53,6 @@ def split_samples(
     return [[samples[index] for index in sorted(part)] for part in parts]
 
 
-def split_folds(
-    samples: Sequence[Sample], folds: int, *, seed: int = 0, stratify: str | None = None, group: str | None = None
-) -> list[list[Sample]]:
-    """`folds` equal parts, under the rules of `split_samples`."""
-    return split_samples(samples, [1] * folds, seed=seed, stratify=stratify, group=group)
-
-
 def _deal(loads: Floats, shares: Floats, rng: np.random.Generator) -> Indices:
     """A part for each group. `loads` is (groups, strata, 2): photos and boxes."""
     totals = loads.sum(axis=1, keepdims=True)

@@ -5,9 +5,9 @@ from functools import partial
 
 from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
-from greenfly.data.check import part_of
 from greenfly.data.duplicates import Comparison, compare_scenes, fullest_of_each_scene
 from greenfly.data.expand import made_from, originals
+from greenfly.data.metadata import part_of
 from greenfly.data.split import split_samples
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
 
@@ -22,8 +22,7 @@ def hold_out(
     """The photos to learn from, and the validation photos. `known` are the digests of photos already learned from."""
     samples = originals(dataset.samples)
     comparison = compare_scenes(samples)
-    for error in comparison.unreadable.values():
-        raise error  # now, and not when training comes to that photo
+    comparison.refuse_unreadable()  # now, and not when training comes to that photo
     stated = {sample for sample in samples if part_of(sample) == "val"}
     share = _share(samples, len(stated) / len(samples) % 1)
     split = partial(split_samples, samples, [1 - share, share], seed=seed, group=group, comparison=comparison)

@@ -34,8 +34,7 @@ class Folds:
 
 def remove_near_duplicates(samples: Sequence[Sample]) -> list[Sample]:
     comparison = compare_photos(samples)
-    for error in comparison.unreadable.values():
-        raise error
+    comparison.refuse_unreadable()
     return fullest_of_each_scene(samples, comparison)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.class_names import read_description
 from greenfly.data.formats.cvat import photos_in_subset
-from greenfly.data.formats.layout import YAML_SUFFIXES, Layout, folders_below, is_role, is_within, place_of
+from greenfly.data.formats.layout import TEST_LIST, YAML_SUFFIXES, Layout, folders_below, is_role, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex
 from greenfly.data.formats.parse import MALFORMED, cause_of, read_json, read_text, read_xml
 
@@ -34,7 +34,7 @@ def lies_in_test(root: Path, file: Path) -> bool:
 def find_test_photos(layout: Layout, index: PhotoIndex) -> set[Path]:
     """Those in a test folder, or listed as test in a test.txt, instances_test.json, data.yaml or CVAT file."""
     found = {photo for photo in layout.pictures if lies_in_test(layout.root, photo)}
-    lists = [file for file in layout.settings if file.name.lower() == "test.txt"]
+    lists = [file for file in layout.settings if file.name.lower() == TEST_LIST]
     lists += [file for file in layout.label_files if _COCO_TEST.fullmatch(file.name)]
     for path in _described_tests(layout):
         if path.is_dir():

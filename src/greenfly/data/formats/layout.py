@@ -15,18 +15,21 @@ from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"
+CLASS_LIST = "classes.txt"
+CLASS_LISTS = (CLASS_LIST, "classes.names", "obj.names", "_darknet.labels", "class_names.txt")
+TEST_LIST = "test.txt"
 YAML_SUFFIXES = (".yaml", ".yml")
 LABEL_SUFFIXES = frozenset({".xml", ".json", ".txt", ".csv", ".tsv"})
+PART_NAMES = {"test": "test", "val": "val", "valid": "val", "validation": "val", "train": "train"}
+"""What folders call the parts of a split, the most guarded first."""
+
 Place = tuple[str, ...]
 
 _ROLE = re.compile(
     r"(jpeg|png|detseg)?images?|imgs?|photos?|labels?|annotations?|anns?|xmls?|masks?|segmentationclass", re.IGNORECASE
 )
-_SETTINGS = re.compile(
-    r"greenfly\.json|metadata\.csv|(classes|class_names|test)\.txt|(classes|obj)\.names|_darknet\.labels|.*\.ya?ml",
-    re.IGNORECASE,
-)
-_INHERITED = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", *LEGENDS, SIDECAR, METADATA)
+_SETTINGS = (SIDECAR, METADATA, TEST_LIST, *CLASS_LISTS, *LEGENDS)
+_INHERITED = ("data.yaml", "dataset.yaml", CLASS_LIST, "obj.names", *LEGENDS, SIDECAR, METADATA)
 
 
 @dataclass
@@ -54,9 +57,7 @@ class Layout:
             suffix = file.suffix.lower()
             if suffix in PHOTO_SUFFIXES:
                 self.pictures.append(file)
-            elif file.name.lower() in LEGENDS or (
-                _SETTINGS.fullmatch(file.name) and not _labels_a_photo_called_test(file)
-            ):
+            elif suffix in YAML_SUFFIXES or (file.name.lower() in _SETTINGS and not _labels_a_photo_called_test(file)):
                 self.settings.append(file)
             elif suffix in LABEL_SUFFIXES:
                 self.label_files.append(file)
@@ -127,7 +128,7 @@ def _walk(top: Path, seen: set[str], faults: list[Fault]) -> Iterator[Path]:
 
 
 def _labels_a_photo_called_test(file: Path) -> bool:
-    if file.name.lower() != "test.txt" or not file.is_file():
+    if file.name.lower() != TEST_LIST or not file.is_file():
         return False
     with file.open("rb") as text:
         return bool(re.match(rb"\s*(\d+( +[\d.]+){4}|\Z)", text.read(200)))

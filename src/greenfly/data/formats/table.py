@@ -46,9 +46,8 @@ def stream_table(file: Path, is_header: IsHeader) -> tuple[list[str], Rows] | No
 
 
 def _rows(text: str, delimiter: str) -> Rows:
-    lines = (
-        line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
-    )  # A StringIO takes four bytes a letter.
+    # A StringIO would take four bytes a letter.
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         yield from ((reader.line_num, row) for row in reader)

@@ -1,17 +1,16 @@
 """Write labelled photos as a new data set."""
 
 import itertools
-import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import cannot_write, plain_text
+from greenfly.core.files import plain_text
+from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Sample
 from greenfly.data.formats.coco import encode_coco
 from greenfly.data.formats.layout import METADATA, SIDECAR
@@ -32,7 +31,7 @@ def write_dataset(
     samples: Sequence[Sample],
     labels: Sequence[str],
     out: Path,
-    format: LabelFormat,  # noqa: A002
+    label_format: LabelFormat,
     *,
     folders: Sequence[str | Path] | None = None,
     predicted: bool = False,
@@ -50,30 +49,11 @@ def write_dataset(
         for folder, members in groups.items():
             names = unique_names([samples[position].photo for position in members])
             named = {name: _moved(samples[position], folder) for name, position in zip(names, members, strict=True)}
-            _write_folder(staging / folder, named, labels, format, predicted)
+            _write_folder(staging / folder, named, labels, label_format, predicted)
             written.update(zip(members, (out / folder / name for name in names), strict=True))
-        if format == "yolo":
+        if label_format == "yolo":
             (staging / "data.yaml").write_bytes(encode_description(groups, labels))
     return [written[position] for position in range(len(samples))]
-
-
-@contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
-    """Give a hidden folder to fill, which takes the place of `out` once it is whole. `out` must be new or empty."""
-    target = out.resolve()
-    staging = target.parent / f".{os.urandom(8).hex()}.partial"
-    try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise GreenflyError(f"{out}: it exists already, and is never overwritten. Choose a new folder.")
-        staging.mkdir(parents=True)
-        yield staging
-        if target.exists():
-            target.rmdir()
-        staging.rename(target)
-    except OSError as error:
-        raise cannot_write(out, error) from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _write_folder(

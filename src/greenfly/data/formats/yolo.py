@@ -8,11 +8,9 @@ import yaml
 
 from greenfly.core.sample import Sample
 from greenfly.data.formats.class_names import ClassNames, encode_class_list
-from greenfly.data.formats.held_out import TEST
+from greenfly.data.formats.layout import PART_NAMES
 from greenfly.data.formats.parse import number, read_text
 from greenfly.data.formats.raw import RawLabels
-
-_SPLITS = {TEST: TEST, "val": "val", "valid": "val", "validation": "val"}
 
 
 def read_yolo(file: Path, classes: ClassNames) -> RawLabels:
@@ -60,7 +58,7 @@ def encode_description(folders: Iterable[Path], labels: Sequence[str]) -> bytes:
     """A data.yaml that lists each folder under the split that its name gives, or else under `train`."""
     splits: dict[str, list[str]] = {}
     for folder in folders:
-        split = next((split for name, split in _SPLITS.items() if name in map(str.lower, folder.parts)), "train")
+        split = next((split for name, split in PART_NAMES.items() if name in map(str.lower, folder.parts)), "train")
         splits.setdefault(split, []).append(folder.as_posix())
     text: str = yaml.safe_dump({**splits, "names": dict(enumerate(labels))}, sort_keys=False, allow_unicode=True)
     return text.encode()
