@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from greenfly.core.boxes import Floats
@@ -12,8 +11,8 @@ from greenfly.core.result import Result
 from greenfly.counting.counter import Counter
 from greenfly.field.alignment import Landmarks, align, at_full_size
 from greenfly.field.scene import Scene
+from greenfly.field.video.frames import reduced_grey
 from greenfly.images.read import read_photo
-from greenfly.images.reduced import reduced
 
 MOST_PHOTOS = 60
 _WORKING_SIDE = 1280
@@ -47,7 +46,7 @@ def distinct_counts(counter: Counter, results: Sequence[Result]) -> dict[str, in
 
 def _look(counter: Counter, path: str, floor: float) -> _Look:
     photo = read_photo(path)
-    grey = np.asarray(cv2.cvtColor(reduced(photo.pixels, _WORKING_SIDE), cv2.COLOR_RGB2GRAY), np.uint8)
+    grey = reduced_grey(photo.pixels, _WORKING_SIDE)
     return _Look(counter.count(photo, floor), Landmarks.of(grey), grey.shape[1] / photo.pixels.shape[1])
 
 

@@ -60,9 +60,7 @@ class Sweep:
         return self._last[0], True
 
     def _carried(self, result: Result, shift: Floats) -> Result:
-        boxes, size = (
-            result.counted.with_corners(moved_boxes(result.counted.corners, shift)),
-            (result.width, result.height),
-        )
+        boxes = result.counted.with_corners(moved_boxes(result.counted.corners, shift))
+        size = result.width, result.height
         in_sight = np.flatnonzero(((boxes.centres >= 0) & (boxes.centres < size)).all(axis=1))
         return self._counter.recounted(result, boxes[in_sight].clipped(*size))

@@ -6,7 +6,7 @@ from datetime import date
 from statistics import fmean
 from typing import NamedTuple
 
-from greenfly.monitor.intervals import Mean
+from greenfly.monitor.intervals import Mean, mean_if_known
 from greenfly.monitor.periods import Break
 from greenfly.monitor.records import Event, Record
 from greenfly.monitor.visits import Series, Visit
@@ -55,7 +55,7 @@ def _readings(visit: Visit) -> dict[str, Record]:
         boards[unit.unit].append(unit)
     return {
         name: own[0]._replace(
-            count=fmean(unit.count or 0 for unit in own), insects=_mean_if_known([unit.insects for unit in own])
+            count=fmean(unit.count or 0 for unit in own), insects=mean_if_known([unit.insects for unit in own])
         )
         for name, own in boards.items()
     }
@@ -76,8 +76,4 @@ def _catch(day: date, pairs: Sequence[tuple[Record, Record]]) -> Catch:
         insects.append(
             None if now.insects is None or before.insects is None else (now.insects - before.insects) / spans[-1]
         )
-    return Catch(day, Mean.of(aphids, fmean(spans)), _mean_if_known(insects))
-
-
-def _mean_if_known(values: Sequence[float | None]) -> float | None:
-    return None if None in values else fmean(value or 0 for value in values)
+    return Catch(day, Mean.of(aphids, fmean(spans)), mean_if_known(insects))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from greenfly.core.ranges import spread
 from greenfly.monitor.growth import Growth
 from greenfly.monitor.periods import UNTREATED, Break
 from greenfly.monitor.records import PLURALS, Event, Record, noun
@@ -80,7 +81,7 @@ def plan_for(rule: Rule, units: Sequence[Record], own_law: Taylor | None = None)
     # A few units seldom show how clumped aphids are, so the wider of the published law and the user's own holds.
     variance = max(law.variance(threshold) for law in (POTATO, own_law or POTATO))
     mean, error = fmean(unit.count or 0 for unit in units), fmean(unit.error**2 for unit in units)
-    counting = error * ((threshold + 10) / (mean + 10)) ** 1.5  # as a count's range grows
+    counting = error * (spread(threshold) / spread(mean)) ** 2  # as a count's range grows
     return Plan.for_counts(low, high, clumping(threshold, variance + counting))._replace(threshold=threshold)
 
 

@@ -18,6 +18,10 @@ def t_value(freedom: float) -> float:
     return _Z + 2.373 / freedom + 2.82 / freedom**2
 
 
+def mean_if_known(values: Sequence[float | None]) -> float | None:
+    return None if None in values else math.fsum(value or 0 for value in values) / len(values)
+
+
 class Mean(NamedTuple):
     value: float
     variance: float

@@ -4,6 +4,7 @@ import math
 from typing import Literal, NamedTuple
 
 ERROR_RATE = 0.1
+_LOG_ODDS = math.log((1 - ERROR_RATE) / ERROR_RATE)
 _CAP = 3  # Times the mean sample at its worst, which few runs reach. Ending there leaves the error rates whole.
 
 Verdict = Literal["high", "low"]
@@ -20,19 +21,19 @@ class Plan(NamedTuple):
     """What is judged by in the end. The slope lies a little beside it."""
 
     @classmethod
-    def for_counts(cls, low: float, high: float, k: float, error_rate: float = ERROR_RATE) -> "Plan":
+    def for_counts(cls, low: float, high: float, k: float) -> "Plan":
         """Between two means of a negative binomial; with infinite `k`, of a Poisson."""
         spread = math.log1p((high - low) / (low + k))
         weight = math.log(high / low) - spread
         slope = (k * spread if k < math.inf else high - low) / weight
-        return cls(slope, _log_odds(error_rate) / weight, slope + slope**2 / k)
+        return cls(slope, _LOG_ODDS / weight, slope + slope**2 / k)
 
     @classmethod
-    def for_shares(cls, low: float, high: float, error_rate: float = ERROR_RATE) -> "Plan":
+    def for_shares(cls, low: float, high: float) -> "Plan":
         """Between two shares of units that are over a tally."""
         weight = math.log(high * (1 - low) / (low * (1 - high)))
         slope = math.log((1 - low) / (1 - high)) / weight
-        return cls(slope, _log_odds(error_rate) / weight, slope * (1 - slope))
+        return cls(slope, _LOG_ODDS / weight, slope * (1 - slope))
 
     @property
     def most_units(self) -> int:
@@ -48,7 +49,3 @@ class Plan(NamedTuple):
     def verdict(self, total: float, units: int) -> Verdict | None:
         low, high = self.lines(units)
         return "high" if total >= high else "low" if total <= low else None
-
-
-def _log_odds(error_rate: float) -> float:
-    return math.log((1 - error_rate) / error_rate)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from greenfly.monitor.boards import BOARD_CM, UNPROVEN_SPLIT, Catch, catches
 from greenfly.monitor.decision import Decision, decide
 from greenfly.monitor.growth import Growth, Point, aphid_days, fit_growth
+from greenfly.monitor.intervals import mean_if_known
 from greenfly.monitor.periods import Break, breaks_in
 from greenfly.monitor.records import PLURALS, Event, Kind, Record, noun
 from greenfly.monitor.rules import Rule, own_rule
@@ -114,9 +115,9 @@ class Trend:
                 "models": sorted(visit.models),
             }
             if self.series.kind == "board":
-                catch, totals = by_day.get(visit.day), [unit.insects for unit in visit.units]
+                catch = by_day.get(visit.day)
                 record |= {
-                    "insects": None if None in totals else sum(total or 0 for total in totals) / len(totals),
+                    "insects": mean_if_known([unit.insects for unit in visit.units]),
                     "catch_per_day": catch and catch.aphids.value,
                     "catch_per_day_per_100_cm2": catch and catch.aphids.value * 100 / math.prod(self.board_cm),
                     "insects_per_day": catch and catch.insects,

@@ -79,10 +79,14 @@ class Review:
         )
 
 
+def model_count(record: Record, region: Polygon | None) -> int:
+    return Review(Review.unchanged(record).boxes, region).counts()[APHID]
+
+
 def figures(record: Record, review: Review) -> dict[str, Any]:
     """The columns that follow from a photo's finds. A poor photo has no count until a person has checked it."""
     counts, usable = review.counts(), record["quality"] == "ok"
-    by_model = Review(Review.unchanged(record).boxes, review.region).counts()[APHID]
+    by_model = model_count(record, review.region)
     _, high = (record["range"] or {}).get(APHID) or (0, 0)
     reach = max(high - record["counts"][APHID], 0) * spread(by_model) / spread(record["counts"][APHID])
     return {

@@ -28,7 +28,7 @@ def zone_named(name: str) -> tzinfo:
 def seconds_of(text: str, zone: tzinfo | None) -> float:
     """NaN for a local time that came twice, or never, when the clocks changed."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC") + "Z" * text.upper().endswith(" UTC"))
+        moment = datetime.fromisoformat(re.sub(" UTC$", "Z", text.strip().upper()))
     except ValueError:
         raise ValueError(f"{text!r:.40} is not a time like 2026-06-04T09:12:40+02:00") from None
     if moment.tzinfo:

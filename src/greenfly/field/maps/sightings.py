@@ -92,7 +92,10 @@ def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sighti
                 f"The model finds {', '.join(counter.labels)}, and a map needs `{APHID}` or `{CLUSTER}`."
             )
         for result in counter.count_all(photos):
-            found.errors.append(result) if isinstance(result, GreenflyError) else found.add_record(result.to_record())
+            if isinstance(result, GreenflyError):
+                found.errors.append(result)
+            else:
+                found.add_record(result.to_record())
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +11,10 @@ import numpy as np
 from greenfly.core.boxes import Pixels
 from greenfly.images.read import Photo
 from greenfly.images.reduced import reduced
+
+
+def reduced_grey(pixels: Pixels, side: int) -> Pixels:
+    return np.asarray(cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +35,8 @@ class Frame:
 
     @classmethod
     def of(cls, photo: Photo, number: int, time: float, arrived: float) -> "Frame":
-        def grey(side: int) -> Pixels:
-            return np.asarray(cv2.cvtColor(reduced(photo.pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)
-
-        return cls(number, time, arrived, (photo.pixels.shape[1], photo.pixels.shape[0]), lambda: photo, grey)
+        size = photo.pixels.shape[1], photo.pixels.shape[0]
+        return cls(number, time, arrived, size, lambda: photo, partial(reduced_grey, photo.pixels))
 
 
 class Gap(NamedTuple):

@@ -8,6 +8,7 @@ from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from greenfly.core.files import plain_text
+from greenfly.monitor.boards import BOARD_CM
 from greenfly.monitor.records import Action, Kind
 from greenfly.web.service import Service
 
@@ -82,8 +83,8 @@ class NewEvent(Input):
 class PlaceSettings(Input):
     rule: Name | None = None
     threshold: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
-    board_width: Annotated[float, Field(gt=0, lt=1e4)] = 15
-    board_height: Annotated[float, Field(gt=0, lt=1e4)] = 10
+    board_width: Annotated[float, Field(gt=0, lt=1e4)] = BOARD_CM[0]
+    board_height: Annotated[float, Field(gt=0, lt=1e4)] = BOARD_CM[1]
 
 
 class NewSettings(PlaceSettings):

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.clusters import APHID
 from greenfly.core.errors import GreenflyError
 from greenfly.evaluate.count_errors import CountErrors
-from greenfly.web.review import Review
+from greenfly.web.review import model_count
 from greenfly.web.store.database import Database
 
 
@@ -39,9 +38,6 @@ def audit_report(database: Database) -> dict[str, Any] | None:
     records, checked, errors = [json.loads(row["record"]) for row in rows], sum(row["checked"] for row in rows), None
     if checked == len(rows):
         regions = (json.loads(row["review"])["region"] for row in rows)
-        counted = [
-            Review(Review.unchanged(r).boxes, region).counts()[APHID]
-            for r, region in zip(records, regions, strict=True)
-        ]
+        counted = list(map(model_count, records, regions))
         errors = asdict(CountErrors.of(np.array(counted), np.array([row["count"] for row in rows])))
     return {"model": records[0]["model"], "photos": len(rows), "checked": checked, "errors": errors}
