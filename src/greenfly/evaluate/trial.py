@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.ranges import COVERAGE
 from greenfly.core.result import Result
@@ -14,6 +15,7 @@ from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
 from greenfly.data.metadata import column_values
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels, sought_labels
+from greenfly.images.read import read_photo
 
 _TIMED_PHOTOS = 10
 
@@ -142,6 +144,10 @@ def run_trial(
         learned_scored=len(learned.intersection(samples)),
         unsought_left_out=len(fair) - len(chosen),
     )
+
+
+def finds_on(counter: Counter, samples: Sequence[Sample]) -> list[Boxes]:
+    return list(stream(lambda sample: counter.find(read_photo(sample.photo).pixels, SCORE_FLOOR), samples))
 
 
 def _is_learned(sample: Sample, digests: frozenset[str]) -> bool:

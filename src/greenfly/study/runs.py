@@ -17,7 +17,7 @@ from greenfly.core.files import write_atomically
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
 from greenfly.counting.counter import Counter
-from greenfly.train.finish import finds_on
+from greenfly.evaluate.trial import finds_on
 from greenfly.train.fit import Status
 from greenfly.train.job import Job
 from greenfly.train.outputs import is_finished

@@ -6,7 +6,7 @@ from greenfly.core.model_file import Model, read_model
 from greenfly.core.sample import Dataset
 from greenfly.counting.counter import Counter
 from greenfly.evaluate.evaluation import Evaluation, evaluate
-from greenfly.train.finish import finds_on
+from greenfly.evaluate.trial import finds_on
 
 NEW, BUNDLED = "new model", "bundled model"
 

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from greenfly.core.boxes import Boxes, Pixels
+from greenfly.core.boxes import Pixels
 from greenfly.core.card import ModelCard
 from greenfly.core.model_file import Model
-from greenfly.core.sample import Sample
-from greenfly.core.stream import stream
 from greenfly.counting.counter import Counter
 from greenfly.evaluate.calibrate import calibrate
-from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate
-from greenfly.images.read import read_photo
+from greenfly.evaluate.evaluation import Evaluation, evaluate
+from greenfly.evaluate.trial import finds_on
 from greenfly.nn.architectures import architecture_named
 from greenfly.nn.detector import Detector
 from greenfly.train.export import quantised_graph
@@ -53,7 +51,3 @@ def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int)
     }
     card = replace(card, scores={name: judged.headline() for name, judged in evaluations.items()}, ranges=note)
     return Trained(replace(model, card=card, thresholds=thresholds, range_widths=widths), evaluations)
-
-
-def finds_on(counter: Counter, samples: Sequence[Sample]) -> list[Boxes]:
-    return list(stream(lambda sample: counter.find(read_photo(sample.photo).pixels, SCORE_FLOOR), samples))

@@ -17,8 +17,8 @@ from greenfly.core.sample import Sample
 from greenfly.counting.counter import Counter
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.split import split_samples
-from greenfly.evaluate.evaluation import SCORE_FLOOR, evaluate
-from greenfly.images.read import read_photo
+from greenfly.evaluate.evaluation import evaluate
+from greenfly.evaluate.trial import finds_on
 from greenfly.web.lessons import SOURCE, UNIT, checked_pictures
 from greenfly.web.service import Service
 from greenfly.web.tasks import Report
@@ -86,8 +86,7 @@ def _train(folder: Path, minutes: float, report: Report) -> None:
 
 
 def _judged(model: Model, samples: Sequence[Sample]) -> dict[str, Any]:
-    counter = Counter(model)
-    found = [counter.find(read_photo(sample.photo).pixels, SCORE_FLOOR) for sample in samples]
+    found = finds_on(Counter(model), samples)
     scores = evaluate(samples, [APHID], found, model.thresholds).scores
     figures = {"ap50": asdict(scores.ap50), "mae": asdict(scores.counts.mae), "bias": asdict(scores.counts.bias)}
     return {"model": model.id, "true": scores.objects, "counted": scores.counted} | figures
