@@ -22,7 +22,7 @@ from greenfly.core.sample import Dataset
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
 from greenfly.evaluate.precision import average_precision
-from greenfly.train.finish import finds_on
+from greenfly.evaluate.trial import finds_on
 
 PHOTOS = 50
 

@@ -8,7 +8,7 @@ import typer
 
 from greenfly.cli.console import show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 
 _BAR = 40
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 
 
 def show_note(text: str) -> None:

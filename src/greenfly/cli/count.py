@@ -13,7 +13,7 @@ from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough,
 from greenfly.cli.ranges import within
 from greenfly.core.errors import GreenflyError
 from greenfly.core.extras import require_extra
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 
 
 def count(

@@ -10,7 +10,7 @@ import greenfly
 from greenfly.cli.console import show_error, show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
 from greenfly.cli.ranges import within
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 
 _MOST_LITRES = 100_000
 

@@ -10,7 +10,7 @@ from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, 
 from greenfly.cli.ranges import above
 from greenfly.cli.train_extra import start_training_process
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 
 if TYPE_CHECKING:
     from greenfly.core.model_file import Model

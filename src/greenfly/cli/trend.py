@@ -54,9 +54,11 @@ def trend(
     """Is it rising, and do I act? Trends, thresholds and efficacy from counts over time."""
     if rule is not None and threshold is not None:
         raise typer.BadParameter("give --rule or --threshold, not both.")
+    if rules is not None and rule is None:
+        raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
     from greenfly.cli.text_table import show_table
-    from greenfly.core.files import plain_text
+    from greenfly.core.text import plain_text
     from greenfly.evaluate.document import claim_for_report, write_document
     from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.efficacy import trials

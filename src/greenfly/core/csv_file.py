@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from greenfly.core.files import cannot_write, spreadsheet_text, write_atomically
+from greenfly.core.files import cannot_write, write_atomically
+from greenfly.core.text import spreadsheet_text
 
 Cell = str | float | None
 

@@ -45,6 +45,6 @@ class RunPlan:
         if not (
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0
         ):
-            raise ValueError("the tile is too small for its margin")
-        if not (0 < self.scale <= 4 and self.levels >= 1 and 0 <= self.agreement <= 10):
-            raise ValueError("the pyramid's scale, depth or agreement is out of range")
+            raise ValueError("its tile, margin and strides do not fit together")
+        if not (0 < self.scale <= 4 and self.levels >= 1 and 0 <= self.agreement <= 10 and self.hints_from >= 0):
+            raise ValueError("the pyramid's scale, depth, agreement or hint score is out of range")

@@ -33,7 +33,8 @@ def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: 
     asking = np.flatnonzero(share)
     if not len(asking):
         return found
-    opinions = Boxes.join(level[(level.scores >= _WEAKEST_OPINION) & takes_part(level, scale)] for level in others)
+    shortest = max(_SHORTEST_OPINION / scale, _SAME_PLACE * found.lengths[asking].min())  # or none could match
+    opinions = Boxes.join(level[(level.scores >= _WEAKEST_OPINION) & (level.lengths >= shortest)] for level in others)
     asker, opinion, overlap = overlaps(found.corners[asking], opinions.corners)
     same = overlap > _SAME_PLACE
     support = np.zeros(len(found))

@@ -19,7 +19,7 @@ from greenfly.counting.windows import PAGE, WHOLE_PAGE, Page, pages_around
 from greenfly.images.exposure import brightened
 from greenfly.images.pyramid import Pyramid
 
-_LARGE_HINTS_FROM = 0.1
+_LARGE_HINTS_FROM = 0.25
 _LONGEST_HINT = 1.3  # Of the longest find that the first level reports. It has an opinion on longer ones too.
 
 Network = Callable[[Pixels], Sequence[Floats]]

@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -32,7 +32,7 @@ def _count(batch: dict[str, Any], counting: Any, job: Job) -> dict[str, list[byt
     return {"outcomes": list(map(pickle.dumps, chunks))}
 
 
-def outcomes_on_ray(address: str, counter: Counter, job: Job, photos: Sequence[Path]) -> Iterator[Outcome]:
+def outcomes_on_ray(address: str, counter: Counter, job: Job, photos: Sequence[Path]) -> Generator[Outcome]:
     """In order. Every machine must see the photos at the same paths."""
     if not photos:
         return

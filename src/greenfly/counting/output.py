@@ -1,6 +1,6 @@
 """Counting photos into an output folder: two tables, and an overlay and a heat map for each photo."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,7 @@ class Output:
     """With it, the counted boxes are written as a data set after the last photo."""
 
 
-def outcomes(counter: Counter, job: Job, photos: Sequence[Path], ray: str | None) -> Iterator[Outcome]:
+def outcomes(counter: Counter, job: Job, photos: Sequence[Path], ray: str | None) -> Generator[Outcome]:
     """In order; here, or on the Ray cluster at that address."""
     return outcomes_on_ray(ray, counter, job, photos) if ray else stream(lambda path: job.run(counter, path), photos)
 
@@ -68,8 +68,7 @@ def count_into(
         missing = [photo for photo in photos if photo not in done]
         write_rows = _tables(output, counter.labels, stack)
         folders = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
-        fresh = outcomes(counter, job, missing, ray)
-        stack.callback(getattr(fresh, "close", lambda: None))
+        fresh = stack.enter_context(closing(outcomes(counter, job, missing, ray)))
         for photo in photos:
             result = journal.result(photo) if photo in done else _kept(photo, next(fresh), journal, folders)
             if isinstance(result, Result):

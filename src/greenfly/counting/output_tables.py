@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from greenfly.core.csv_file import Cell
-from greenfly.core.files import spreadsheet_text
 from greenfly.core.ranges import ALL
 from greenfly.core.result import Result
+from greenfly.core.text import spreadsheet_text
 
 # The columns of counts.csv that come before the labels'.
 _PHOTO_COLUMNS: dict[str, Callable[[Result], Cell]] = {

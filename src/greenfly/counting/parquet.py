@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from greenfly.core.csv_file import Cell
 from greenfly.core.extras import require_extra
-from greenfly.core.files import cannot_write, plain_text
+from greenfly.core.files import cannot_write
+from greenfly.core.text import plain_text
 
 _ROWS_PER_GROUP = 50_000
 _TYPES = {str: "string", int: "int64", float: "float64"}

@@ -33,6 +33,8 @@ class Crop(NamedTuple):
         stop = start + rng.integers(side // 2, side, size=2)
         pixels, window = other.pixels.copy(), np.s_[start[1] : stop[1], start[0] : stop[0]]
         pixels[window] = self.pixels[window]
-        own, others = (((crop.boxes.centres >= start) & (crop.boxes.centres < stop)).all(1) for crop in (self, other))
+        own, others = (
+            np.asarray(((crop.boxes.centres >= start) & (crop.boxes.centres < stop)).all(1)) for crop in (self, other)
+        )
         boxes = Boxes.join([self.boxes[own], other.boxes[~others]])
         return Crop(pixels, boxes, self.unsought | other.unsought, min(self.zoom, other.zoom))

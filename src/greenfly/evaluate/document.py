@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from greenfly.core.csv_file import Cell, write_csv
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text, write_atomically
+from greenfly.core.files import write_atomically
+from greenfly.core.text import plain_text
 from greenfly.evaluate.bootstrap import Estimate
 from greenfly.evaluate.markup import page_html, table_html, text
 from greenfly.evaluate.report import check_report_path

@@ -22,7 +22,7 @@ def read_reduced(path: Path, side: int) -> Pixels:
             raise ValueError("only the full reader knows inks")
         stored = simplejpeg.decode_jpeg(data, min_width=width // shrink, min_height=height // shrink, strict=True)
         pixels = turn_upright(stored, header.orientation)
-    except ValueError:  # another format, or damage, which the full reader explains
+    except (ValueError, OSError):  # another format, or a fault, which the full reader explains
         pixels = read_photo(path).pixels
     return reduced(pixels, side)
 

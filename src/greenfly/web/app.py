@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text
+from greenfly.core.text import plain_text
 from greenfly.web.guard import Guard
 from greenfly.web.routes import export, models, photos, trends
 from greenfly.web.service import Service

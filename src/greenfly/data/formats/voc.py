@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from greenfly.core.files import plain_text
 from greenfly.core.sample import Sample
+from greenfly.core.text import plain_text
 from greenfly.data.formats.class_names import ClassNames, encode_class_list
 from greenfly.data.formats.parse import label_name, number, stated_size
 from greenfly.data.formats.raw import RawLabels

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import plain_text
 from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Sample
+from greenfly.core.text import plain_text
 from greenfly.data.formats.coco import encode_coco
 from greenfly.data.formats.layout import METADATA, SIDECAR
 from greenfly.data.formats.match import stem_key

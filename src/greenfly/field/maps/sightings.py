@@ -9,8 +9,8 @@ from typing import Any, get_args
 
 from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import unguarded_text
 from greenfly.core.result import Quality
+from greenfly.core.text import unguarded_text
 from greenfly.counting.counter import Counter
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import stream_table

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar, get_args
 
 from greenfly.core.clusters import APHID
 from greenfly.core.errors import GreenflyError
-from greenfly.core.files import unguarded_text
+from greenfly.core.text import unguarded_text
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import Table, read_table
 from greenfly.monitor.records import PLURALS, RANGE_DEVIATIONS, Action, Event, Kind, Record
