@@ -1,7 +1,7 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
 The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
-adds sticky boards. Two more add water, cast skins, and unlabelled photos as the stage before counts them thoroughly.
+adds sticky boards. The third adds water, cast skins, and unlabelled photos as the second counts them thoroughly.
 A stage that is done is skipped, and a killed one goes on.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import colony
 from boards import Paster, Stock, cutouts_of
 from photo_sets import CREDITS, PhotoSet, read_set
-from self_labels import by_chance, model_labelled
+from self_labels import model_labelled
 from water import Water
 
 from greenfly.core.card import Credit
@@ -26,15 +26,14 @@ from greenfly.train.job import Job
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
 
-STEPS = {"leaves": 3_500, "boards": 40_000, "taught": 24_000, "aphids": 36_000}
+STEPS = {"leaves": 3_500, "boards": 40_000, "aphids": 56_000}
 MEMORY = 6e9
 KNOWN_FAILURES = (
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
-    "It learned water pans from rendered water. It misses many insects in real ones, beyond what its range allows "
-    "for, and calls their winged aphids `insect`.",
+    "It learned water pans from rendered water alone, and calls any small, slender insect in one an aphid.",
     "Aphids that lie on top of each other in dense colonies are undercounted.",
-    "Cast skins, mummies and pale specks of an aphid's size can be counted as aphids.",
+    "It has seen few cast skins and no labelled mummy. Under about 15 px, they and pale specks can count as aphids.",
     "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",
     "On leaves, other insects were hardly labelled, so they are often missed or called aphids.",
 )
@@ -97,9 +96,9 @@ class Stages:
         )
         return self.job("boards", "leaves", sources, Recipe(late_from=0.9))
 
-    def taught(self, name: str = "taught", teacher: str = "boards") -> Job:
-        model = read_model(self.work / f"{teacher}.greenfly")
-        unlabelled = model_labelled(self.data / "sorghum/unlabelled", model, self.work / f"{teacher}.labels.json")
+    def aphids(self) -> Job:
+        teacher = read_model(self.work / "boards.greenfly")
+        unlabelled = model_labelled(self.data / "sorghum/unlabelled", teacher, self.work / "boards.labels.json")
         onto_leaves = self.paster(
             0.3, closeups=(0.5, 16, 56), colony=(0.15, 12, 56), skins=(0.2, 14, 56), traps=(0.15, 14, 50)
         )
@@ -107,27 +106,25 @@ class Stages:
         onto_boards = self.paster(
             0.35, closeups=(0.4, 12, 56), colony=(0.05, 10, 50), sorghum=(0.27, 7, 26), traps=(0.28, 9, 50)
         )
-        on_pages = {"halved": 0.08, "spliced": 0.2}
+        on_pages = {"halved": 0.06, "spliced": 0.12}
+        any_size = {"resized": 0.15, "shortest": 10, "halved": 0.12}
         sources = self.sources(
-            sorghum={"share": 0.12, "bare": 0.2, "resized": 0.3, **on_pages},
-            closeups={"share": 0.22, "bare": 0.3, "resized": 0.15, "shortest": 10, "hue": 30, "edit": onto_closeups},
-            clean_leaves={"share": 0.1, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.15},
-            traps={"share": 0.21, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.04, "spliced": 0.1},
+            sorghum={"share": 0.13, "bare": 0.2, "resized": 0.25, **on_pages},
+            closeups={"share": 0.26, "bare": 0.28, "hue": 20, "edit": onto_closeups, **any_size},
+            clean_leaves={"share": 0.11, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.12},
+            traps={"share": 0.2, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.03, "spliced": 0.08},
             whiteflies={"share": 0.01, "bare": 0.5},
         )
         half = colony.left_half(self.data, self.work)[0]
         sources += [
-            Source(unlabelled, share=0.27, bare=0.12, resized=0.12, edit=by_chance, hunted=False, **on_pages),
-            Source([half], share=0.02, bare=0.35, resized=0.35, shortest=8, hue=12),
+            Source(unlabelled, share=0.23, bare=0.12, resized=0.1, hunted=False, **on_pages),
+            Source([half], share=0.015, bare=0.35, resized=0.35, shortest=8, hue=12),
             # Water replaces the whole crop, so any photo serves as its canvas.
             Source([half], share=0.05, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
         ]
-        job = self.job(name, teacher, sources, Recipe(rate=2.5e-3, late_from=0.92))
+        job = self.job("aphids", "boards", sources, Recipe(rate=2e-3, late_from=0.94, pauses=40))
         guessed = Credit("sorghum, unlabelled (model-labelled)", len(unlabelled), *CREDITS["sorghum"])
         return replace(job, credits=(*job.credits, guessed, colony.CREDIT))
-
-    def aphids(self) -> Job:
-        return self.taught("aphids", "taught")
 
 
 def show(status: Status) -> None:

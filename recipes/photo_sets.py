@@ -44,4 +44,7 @@ def read_set(data: Path, name: str) -> PhotoSet:
             replace(whole, samples=tuple(s for s, is_held in zip(whole.samples, held, strict=True) if is_held == side))
             for side in (False, True)
         )
+    if name == "traps":
+        # Some of their insects may well be aphids, so they have no say in that label's threshold.
+        held_out = replace(held_out, samples=tuple(replace(s, unsought=frozenset({"aphid"})) for s in held_out.samples))
     return PhotoSet(learned, held_out, Credit(name, len(learned.samples), *CREDITS[name]))

@@ -22,7 +22,7 @@ def vary_camera(pixels: Pixels, rng: np.random.Generator, hue: float) -> Pixels:
     elif chance < 0.24:
         amount = rng.uniform(0.3, 1.0)
         varied = cv2.addWeighted(varied, 1 + amount, cv2.GaussianBlur(varied, (5, 5), 1.0), -amount, 0)
-    if rng.random() < 0.18:
+    if rng.random() < 0.14:
         # The strongest is that of a dim photo, once it is brightened.
         noise = rng.standard_normal(pixels.shape, np.float32) * np.float32(math.exp(rng.uniform(0.3, 2.7)))
         varied = cv2.add(varied, noise, dtype=cv2.CV_8U)
