@@ -30,7 +30,7 @@ from greenfly.evaluate.precision import average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
-from greenfly.train.export import quantised_graph
+from greenfly.train.export import counting_graph
 from greenfly.train.learner import Learner
 from greenfly.train.loop import learn
 from greenfly.train.presets import quick_recipe
@@ -64,7 +64,7 @@ def fit_and_compare(name: str, crops: list[Crop], steps: int) -> str:
     plan = replace(detector.head.plan, levels=1)
     networks = (
         lambda tile: [output.numpy() for output in detector(torch.from_numpy(tile)[None])],
-        Runtime(quantised_graph(detector, [crop.pixels for crop in crops])),
+        Runtime(counting_graph(detector, [crop.pixels for crop in crops])),
     )
     found = [[find_insects(Pyramid(crop.pixels), net, plan, labels, 0.02) for crop in crops] for net in networks]
     scores = [average_precision(own, [crop.boxes for crop in crops]) for own in found]
@@ -82,7 +82,7 @@ def main() -> None:
     arguments = parser.parse_args()
     samples = read_dataset(arguments.data, for_training=True).samples
     fullest = sorted(samples, key=lambda sample: -len(sample.boxes))[:CROPS]
-    print("| Architecture | Boxes | AP50, torch | AP50, 8 bits | Torch's finds in the export | Seconds |")
+    print("| Architecture | Boxes | AP50, torch | AP50, export | Torch's finds in the export | Seconds |")
     print("|---|--:|--:|--:|--:|--:|")
     for name in arguments.architectures:
         crops = list(map(aphid_crop if name.startswith("yolo") else cluster_crop, fullest))

@@ -18,7 +18,7 @@ from greenfly.counting.tiles import tiles
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
 from greenfly.nn.dense.detectors import HEADS
 from greenfly.train.checkpoint import Checkpoint
-from greenfly.train.export import float_graph, quantised_graph
+from greenfly.train.export import counting_graph, float_graph
 from greenfly.train.fit import fit
 from greenfly.train.own_photos import job_for
 from greenfly.train.presets import CLUSTERS, PEPPER, steps_for
@@ -100,10 +100,10 @@ def test_a_gradient_that_is_not_finite_never_reaches_the_weights(sgd_job):
     assert all(weight.isfinite().all() for weight in learner.detector.parameters())
 
 
-@pytest.mark.parametrize("name", ["greenfly", "yolov5s-aphid", "vfnet-resnet18-64"])
-def test_most_layers_of_an_exported_graph_take_8_bit_inputs(name):
+@pytest.mark.parametrize(("name", "in_8_bits"), [("greenfly", True), ("yolov5s", False)])
+def test_our_network_alone_is_exported_in_8_bits(name, in_8_bits):
     detector = build_detector(name, 1, pretrained=False).eval()
     examples = list(np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8))
-    nodes = onnx.load_from_string(quantised_graph(detector, examples)).graph.node
+    nodes = onnx.load_from_string(counting_graph(detector, examples)).graph.node
     rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
-    assert np.mean([node.input[0] in rounded for node in nodes if node.op_type == "Conv"]) > 0.7
+    assert {node.input[0] in rounded for node in nodes if node.op_type == "Conv"} == {in_8_bits}

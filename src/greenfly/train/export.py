@@ -17,8 +17,6 @@ from greenfly.nn.detector import Detector
 
 _INPUT = "pixels"
 _PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
-# Nodes are named by their module. Those outside a head's layers work out boxes, which 8 bits would make coarse.
-_KEPT_IN_FLOATS = [r"^/(?!Cast$)(head/)?[^/]+$"]
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
@@ -41,8 +39,10 @@ def float_graph(detector: Detector) -> onnx.ModelProto:
     return onnx.load_from_string(graph.getvalue())
 
 
-def quantised_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
-    """The graph in 8-bit integers, with ranges measured on `examples`."""
+def counting_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
+    """Ours in 8-bit integers, with ranges measured on `examples`. The papers' networks lose too much that way."""
+    if not detector.is_small:
+        return bytes(float_graph(detector).SerializeToString())
     nncf.disable_logging()
     # With full 8-bit weights, sums can saturate on processors that lack VNNI.
     settings = AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE)
@@ -52,9 +52,7 @@ def quantised_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
             nncf.Dataset([{_INPUT: _with_a_highlight(example)[None]} for example in examples]),
             subset_size=len(examples),
             preset=nncf.QuantizationPreset.MIXED,
-            # Correcting layer by layer helps a small network, and would take a large one minutes.
-            fast_bias_correction=not detector.is_small,
-            ignored_scope=nncf.IgnoredScope(patterns=_KEPT_IN_FLOATS, validate=False),
+            fast_bias_correction=False,
             advanced_parameters=settings,
         )
     _set_pixel_step(graph)

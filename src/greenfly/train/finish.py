@@ -13,7 +13,7 @@ from greenfly.evaluate.evaluation import Evaluation, evaluate
 from greenfly.evaluate.trial import finds_on
 from greenfly.nn.architectures import architecture_named
 from greenfly.nn.detector import Detector
-from greenfly.train.export import quantised_graph
+from greenfly.train.export import counting_graph
 from greenfly.train.job import Job
 from greenfly.train.weights import float_weights
 
@@ -25,7 +25,7 @@ class Trained(NamedTuple):
 
 
 def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
-    """Every figure comes from the quantised graph, through the same path that counts."""
+    """Every figure comes from the exported graph, through the same path that counts."""
     start, origin = job.start, architecture_named(job.architecture).starts_from
     card = ModelCard(
         architecture=job.architecture,
@@ -38,7 +38,7 @@ def finish(job: Job, detector: Detector, examples: Sequence[Pixels], steps: int)
         data=tuple({credit.name: credit for credit in (*(start.card.data if start else ()), *job.credits)}.values()),
         known_failures=job.known_failures,
     )
-    graph = quantised_graph(detector, examples)
+    graph = counting_graph(detector, examples)
     unset = dict.fromkeys(job.labels, 1.0)
     model = Model(card, detector.head.plan, unset, None, graph, float_weights(detector), job.learned_from)
     counter = Counter(model)
