@@ -1,7 +1,7 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
 The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
-adds sticky boards. The third adds water, cast skins, and unlabelled photos as the second counts them thoroughly.
+adds sticky boards. The third adds water, clutter, cast skins, and unlabelled photos as the second counts them thoroughly.
 A stage that is done is skipped, and a killed one goes on.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import colony
 from boards import Paster, Stock, cutouts_of
+from clutter import Clutter
 from photo_sets import CREDITS, PhotoSet, read_set
 from self_labels import model_labelled
 from water import Water
@@ -119,7 +120,8 @@ class Stages:
         sources += [
             Source(unlabelled, share=0.23, bare=0.12, resized=0.1, hunted=False, **on_pages),
             Source([half], share=0.015, bare=0.35, resized=0.35, shortest=8, hue=12),
-            # Water replaces the whole crop, so any photo serves as its canvas.
+            # These two replace the whole crop, so any photo serves as their canvas.
+            Source([half], share=0.05, bare=1, edit=Clutter(self.paster(0.2, closeups=(1, 20, 56))), hunted=False),
             Source([half], share=0.05, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
         ]
         job = self.job("aphids", "boards", sources, Recipe(rate=2e-3, late_from=0.94, pauses=40))
