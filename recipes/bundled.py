@@ -1,8 +1,8 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
 The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
-adds sticky boards. The third adds water, clutter, cast skins, and unlabelled photos as the second counts them thoroughly.
-A stage that is done is skipped, and a killed one goes on.
+adds sticky boards. The third adds water, clutter, cast skins, and unlabelled photos as the second counts them
+thoroughly. A stage that is done is skipped, and a killed one goes on.
 """
 
 import argparse

@@ -12,9 +12,9 @@ def crowd(seed, count=400):
     return Boxes.of(np.hstack([corner, corner + rng.uniform(14, 17, (count, 2))]), "aphid", rng.random(count))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_it_keeps_what_plain_greedy_suppression_keeps(seed):
-    found = crowd(seed)
+@pytest.mark.parametrize(("seed", "count"), [(0, 400), (1, 400), (2, 3), (3, 4_100)])
+def test_it_keeps_what_plain_greedy_suppression_keeps(seed, count):
+    found = crowd(seed, count)
     boxes = np.hstack([found.corners[:, :2], found.sizes])
     overlaps, kept = mask.iou(boxes, boxes, [0] * len(boxes)), []
     for index in np.argsort(-found.scores):

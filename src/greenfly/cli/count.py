@@ -10,6 +10,7 @@ import typer
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough, parse_levels
+from greenfly.cli.counting_process import start_counting_process
 from greenfly.cli.ranges import within
 from greenfly.core.errors import GreenflyError
 from greenfly.core.extras import require_extra
@@ -70,9 +71,7 @@ def count(
     if parquet:
         require_extra("parquet", "--parquet")
 
-    from greenfly.core.allocator import share_freed_memory
-
-    share_freed_memory()
+    start_counting_process()
 
     from greenfly.cli.count_table import CountTable
     from greenfly.core.clusters import infesting_label

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from greenfly.cli.console import show_note
+from greenfly.cli.counting_process import start_counting_process
 from greenfly.cli.trend import Rules
 
 Store = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds the photos, counts and corrections.")]
@@ -21,9 +22,7 @@ def serve(
     rules: Rules = None,
 ) -> None:
     """Start the app for counting, reviewing and trends, to open in a browser."""
-    from greenfly.core.allocator import share_freed_memory
-
-    share_freed_memory()
+    start_counting_process()
 
     import segno
 

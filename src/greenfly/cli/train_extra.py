@@ -1,12 +1,11 @@
 """What every command that trains does first."""
 
+from greenfly.core.allocator import share_freed_memory
 from greenfly.core.extras import require_extra
 
 
 def start_training_process() -> None:
     require_extra("train", "Training")
-
-    from greenfly.core.allocator import share_freed_memory
 
     share_freed_memory()
 

@@ -13,6 +13,7 @@ import typer
 import greenfly
 from greenfly.cli.console import show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
+from greenfly.cli.counting_process import start_counting_process
 from greenfly.cli.ranges import within
 from greenfly.core.new_folder import check_new_or_empty
 from greenfly.core.text import plain_text
@@ -62,9 +63,7 @@ def watch(
     device: Device = "cpu",
 ) -> None:
     """Count in video, each aphid once, or tell nozzles where to spray. Ctrl-C ends it, with the total."""
-    from greenfly.core.allocator import share_freed_memory
-
-    share_freed_memory()
+    start_counting_process()
 
     from greenfly.field.nozzle import Boom, Signal
     from greenfly.field.signals import with_signals

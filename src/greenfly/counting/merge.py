@@ -13,6 +13,7 @@ WEAKEST_VOTERS = {"nms": 1.0, "vote": 0.35, "score vote": 0.05}
 _INSIDE = 0.8
 _SAME_BOX = 0.6
 _VOTE_SPREAD = 0.025
+_BANDS, _BANDED_FROM = 5, 4_000
 
 
 def merged(found: Boxes, plan: RunPlan, floor: float) -> Boxes:
@@ -30,14 +31,25 @@ def suppress(found: Boxes, max_overlap: float, nested: bool = True) -> Boxes:
     A weaker find never changes the fate of a stronger one, so listing more of them leaves the count as it is.
     """
     found = found[np.lexsort((found.corners[:, 0], found.corners[:, 1], -found.scores))]
-    better, worse = overlapping_pairs(found.corners, found.corners)
-    better, worse = better[better < worse], worse[better < worse]
-    first, second = found.corners.take(better, axis=0), found.corners.take(worse, axis=0)
+    # Several cells find each insect. In a crowd, most fall to the few that are kept, and need not meet each other.
+    kept = Boxes.of()
+    for band in np.array_split(np.arange(len(found)), _BANDS if len(found) > _BANDED_FROM else 1):
+        rest = found[band]
+        rest = rest[np.isin(np.arange(len(rest)), _same_pairs(kept, rest, max_overlap, nested)[1], invert=True)]
+        better, worse = _same_pairs(rest, rest, max_overlap, nested)
+        kept = Boxes.join([kept, rest[_survivors(len(rest), better[better < worse], worse[better < worse])]])
+    return kept
+
+
+def _same_pairs(some: Boxes, others: Boxes, max_overlap: float, nested: bool) -> tuple[Indices, Indices]:
+    one, other = overlapping_pairs(some.corners, others.corners)
+    first, second = some.corners.take(one, axis=0), others.corners.take(other, axis=0)
     same = iou(first, second) > max_overlap
     if nested:
-        inside = intersection(first, second) > _INSIDE * np.minimum(area(first), area(second))
-        same |= inside & (found.labels[better] == found.labels[worse]) & (found.labels[better] != CLUSTER)
-    return found[_survivors(len(found), better[same], worse[same])]
+        inside = np.flatnonzero(intersection(first, second) > _INSIDE * np.minimum(area(first), area(second)))
+        labels = some.labels[one[inside]]
+        same[inside] |= (labels == others.labels[other[inside]]) & (labels != CLUSTER)
+    return one[same], other[same]
 
 
 def with_votes(kept: Boxes, found: Boxes, rule: str = "vote") -> Boxes:

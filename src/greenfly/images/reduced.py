@@ -8,6 +8,7 @@ import simplejpeg
 
 from greenfly.core.boxes import Pixels
 from greenfly.images.decode import turn_upright
+from greenfly.images.pyramid import halve
 from greenfly.images.read import read_header, read_photo
 
 
@@ -31,4 +32,6 @@ def reduced(pixels: Pixels, side: int) -> Pixels:
     height, width = pixels.shape[:2]
     scale = min(side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
+    while len(pixels) >= 2 * size[1] and pixels.shape[1] >= 2 * size[0]:
+        pixels = halve(pixels)  # several times quicker than any other ratio
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
