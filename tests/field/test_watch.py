@@ -256,3 +256,10 @@ def test_overlapping_stills_count_each_aphid_once(cli, long_leaf, leaves):
         True,
         False,
     )
+
+
+def test_a_setting_that_would_do_nothing_names_the_option_that_it_needs(cli):
+    for words, needed in ((("watch", "a.mp4", "--on", 3), "--strips"), (("map", ".", "--unscouted-rate", 5), "--rate")):
+        run = cli(*words, "--out", "out")
+        assert run.status == 2
+        assert f"Invalid value for {needed}" in run.stderr

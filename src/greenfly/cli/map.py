@@ -81,6 +81,8 @@ def map_field(
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)
     if track is None and (any(offset) or clock_offset or start):
         raise typer.BadParameter("offsets and --start are for a track. Give one.", param_hint="--track")
+    if unscouted_rate and rate is None:
+        raise typer.BadParameter("--unscouted-rate needs the rate for infested ground too.", param_hint="--rate")
     joining = Joining(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:

@@ -70,6 +70,8 @@ def watch(
     from greenfly.field.video.recording import Recording
     from greenfly.field.watch import Notice, Seen, Watch
 
+    if strips is None and (by, on, hold, expiry) != (Boom.by, Boom.on, Boom.hold, Boom.expiry):
+        raise typer.BadParameter("--by, --on, --hold and --expiry are for nozzle signals.", param_hint="--strips")
     if out is not None:
         check_new_or_empty(out)
     counter = greenfly.load(model, levels=parse_levels(levels), device=device)
