@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import clutter
 import colony
 from boards import Paster, Stock, cutouts_of
-from clutter import Clutter
 from photo_sets import CREDITS, PhotoSet, read_set
 from self_labels import model_labelled
 from water import Water
@@ -117,16 +117,18 @@ class Stages:
             whiteflies={"share": 0.01, "bare": 0.5},
         )
         half = colony.left_half(self.data, self.work)[0]
+        things = clutter.Clutter(self.paster(0.2, closeups=(1, 20, 56)))
         sources += [
             Source(unlabelled, share=0.23, bare=0.12, resized=0.1, hunted=False, **on_pages),
+            Source([clutter.left_holder(self.data, self.work)], share=0.03, bare=1, resized=0.05, spliced=0.1),
             Source([half], share=0.015, bare=0.35, resized=0.35, shortest=8, hue=12),
             # These two replace the whole crop, so any photo serves as their canvas.
-            Source([half], share=0.05, bare=1, edit=Clutter(self.paster(0.2, closeups=(1, 20, 56))), hunted=False),
+            Source([half], share=0.05, bare=1, edit=things, hunted=False),
             Source([half], share=0.05, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
         ]
         job = self.job("aphids", "boards", sources, Recipe(rate=2e-3, late_from=0.94, pauses=40))
         guessed = Credit("sorghum, unlabelled (model-labelled)", len(unlabelled), *CREDITS["sorghum"])
-        return replace(job, credits=(*job.credits, guessed, colony.CREDIT))
+        return replace(job, credits=(*job.credits, guessed, colony.CREDIT, clutter.CREDIT))
 
 
 def show(status: Status) -> None:

@@ -1,20 +1,37 @@
-"""Rendered things that are no plant and no insect: dusty holders, cloth, wood, print and hardware."""
+"""Things that are no plant and no insect: one real dusty holder, and rendered cloth, wood, print and hardware."""
 
 import math
 import string
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 from boards import Paster
+from PIL import Image
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.card import Credit
+from greenfly.core.sample import Sample
+from greenfly.images.draw import encode_jpeg
+from greenfly.images.read import read_photo
+
+CREDIT = Credit("the holder beside a board", 1, "Nieuwenhuizen et al., yellow sticky traps", "reported CC0")
+_HOLDER_WIDTH = 540
 
 # Black, grey, white, blue, wood and copper. None is a leaf's green.
 _COLOURS = np.array(
     [(30, 30, 30), (60, 60, 58), (130, 130, 130), (215, 215, 215), (35, 50, 120), (150, 95, 40), (170, 85, 55)]
 )
 _LETTERS = list(string.ascii_letters + string.digits + "*#&@%+")
+
+
+def left_holder(data: Path, work: Path) -> Sample:
+    """Real dust on black plastic, which rendered dust alone does not teach. The right holder is left for checking."""
+    pixels = read_photo(data / "camera/rotated-trap.jpg").pixels[:, :_HOLDER_WIDTH]
+    Image.fromarray(pixels).save(photo := work / "holder.png")
+    return Sample(photo, _HOLDER_WIDTH, len(pixels), Boxes.of())
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,8 @@ class Clutter:
             if rng.random() < chance:
                 draw(pixels, rng)
         scene = cv2.GaussianBlur(pixels * _grain(side, rng)[..., None], (0, 0), rng.uniform(0.4, 1.3))
-        pixels[:] = scene.clip(0, 255)
+        # Uncompressed, it would be told from a photo by that alone.
+        pixels[:] = simplejpeg.decode_jpeg(encode_jpeg(scene.clip(0, 255).astype(np.uint8), int(rng.integers(70, 97))))
         return self.aphids(pixels, Boxes.of(), rng)
 
 
@@ -80,7 +98,7 @@ def _dots(pixels: Pixels, rng: np.random.Generator) -> None:
 def _dust(pixels: Pixels, rng: np.random.Generator) -> None:
     for place in rng.uniform(0, len(pixels), (rng.integers(1, 14), 2)).tolist():
         speck = place, (rng.uniform(0.5, 3, 2) * rng.uniform(1, 2)).tolist(), rng.uniform(0, 180)
-        cv2.ellipse(pixels, speck, (rng.uniform(100, 250) * rng.uniform((1, 1, 0.85), 1)).tolist(), -1, cv2.LINE_AA)
+        cv2.ellipse(pixels, speck, (rng.uniform(70, 250) * rng.uniform((1, 1, 0.85), 1)).tolist(), -1, cv2.LINE_AA)
 
 
 def _grain(side: int, rng: np.random.Generator) -> Floats:
