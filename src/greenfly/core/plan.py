@@ -28,6 +28,8 @@ class RunPlan:
     """Of two finds with a greater IoU, the weaker goes."""
     agreement: float = 0.0
     """How much a find's score depends on other levels finding it too, in log odds."""
+    company: float = 0.0
+    """How much a short find's score depends on sure finds near it, in log odds."""
     skips_empty_levels: bool = False
     """Whether the pyramid starts further down for a photo that holds no detail at `scale`."""
     hints_from: float = 0.0
@@ -46,5 +48,7 @@ class RunPlan:
             min(self.align, *self.strides) > 0 and self.tile >= 2 * self.margin + 2 * self.align and self.margin >= 0
         ):
             raise ValueError("its tile, margin and strides do not fit together")
-        if not (0 < self.scale <= 4 and self.levels >= 1 and 0 <= self.agreement <= 10 and self.hints_from >= 0):
-            raise ValueError("the pyramid's scale, depth, agreement or hint score is out of range")
+        if not (0 < self.scale <= 4 and self.levels >= 1 and self.hints_from >= 0):
+            raise ValueError("the pyramid's scale, depth or hint score is out of range")
+        if not (0 <= self.agreement <= 10 and 0 <= self.company <= 10):
+            raise ValueError("the weight of agreement or of company is out of range")

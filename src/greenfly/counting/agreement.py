@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.geometry import overlaps
+from greenfly.counting.odds import lifted_from, shifted
 
 _SAME_PLACE = 0.45
 _NEUTRAL = 0.4  # Another level's score that neither raises nor lowers a find's.
 _WEAKEST_OPINION = 0.15
 _BARE_GROUND = 0.02  # Below this nearly every cell is a find, and none could be lifted to a count threshold.
-_SECOND_LOOK_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
+SECOND_LOOK_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
 _SHORTEST_OPINION = 14
 
 
@@ -23,13 +24,12 @@ def takes_part(found: Boxes, scale: float) -> NDArray[np.bool_]:
 
 def floor_before(floor: float, weight: float) -> float:
     """The lowest score that agreement could lift to `floor`, or that could be an opinion."""
-    lifted_from = float(_shifted(np.array(floor), np.array(-weight * (1 - _NEUTRAL))))
-    return min(max(lifted_from, _BARE_GROUND), floor, _WEAKEST_OPINION)
+    return min(max(lifted_from(floor, weight * (1 - _NEUTRAL)), _BARE_GROUND), floor, _WEAKEST_OPINION)
 
 
 def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: float) -> Boxes:
     """One level's finds, rescored by what `others` found there. `scale` is the first level's size."""
-    share = np.interp(found.lengths * scale, _SECOND_LOOK_FROM, (0, 1))
+    share = np.interp(found.lengths * scale, SECOND_LOOK_FROM, (0, 1))
     asking = np.flatnonzero(share)
     if not len(asking):
         return found
@@ -39,10 +39,4 @@ def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: 
     same = overlap > _SAME_PLACE
     support = np.zeros(len(found))
     np.maximum.at(support, asking[asker[same]], opinions.scores[opinion[same]])
-    return Boxes(found.corners, found.labels, _shifted(found.scores, weight * share * (support - _NEUTRAL)))
-
-
-def _shifted(scores: Floats, log_odds: Floats) -> Floats:
-    raised = scores * np.exp(log_odds)
-    shifted: Floats = raised / (raised + (1 - scores))
-    return shifted
+    return Boxes(found.corners, found.labels, shifted(found.scores, weight * share * (support - _NEUTRAL)))

@@ -10,6 +10,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
 from greenfly.counting.agreement import floor_before, takes_part, with_agreement
+from greenfly.counting.company import floor_before_company, with_company
 from greenfly.counting.decode import decode_grid
 from greenfly.counting.detail import lacks_detail
 from greenfly.counting.merge import WEAKEST_VOTERS, merged
@@ -40,7 +41,8 @@ def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
     """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
-    useful = min(floor, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE if plan.joins_seams else 1)
+    needed = floor_before_company(floor, plan.company)
+    useful = min(needed, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE if plan.joins_seams else 1)
     lowest = floor_before(useful, plan.agreement) if plan.agreement else useful
     if plan.brightens_to and (lit := brightened(photo.at(1), plan.brightens_to)) is not photo.at(1):
         photo = Pyramid(lit)
@@ -77,7 +79,9 @@ def find_insects(
         found = Boxes.join(_reported(levels, scales, plan))
     found = found[found.scores >= useful].clipped(photo.width, photo.height)
     found = found[found.sizes.min(axis=1) * scales[0] > 1]
-    return merged(found, replace(plan, merge="nms") if plan.joins_seams else plan, floor)
+    found = merged(found, replace(plan, merge="nms") if plan.joins_seams else plan, needed)
+    found = with_company(found, photo.at(1), scales[0], plan.company) if plan.company else found
+    return found[found.scores >= floor]
 
 
 def _pages_or_tiles(second: Boxes, scale: float, whole: list[Tile], plan: RunPlan) -> Sequence[Tile | Page]:

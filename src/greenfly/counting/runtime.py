@@ -14,7 +14,7 @@ Shape = tuple[int, ...]
 # A graph that is compiled for one shape gives the same numbers in 30% less time. Compiling costs what this many
 # pixels would save.
 _WORTH_COMPILING = 16e6
-_SHAPES_KEPT = 2  # Each takes about 40 MB a core.
+_SHAPES_KEPT = 3  # Each takes about 40 MB a core.
 
 
 class Runtime:
@@ -42,7 +42,7 @@ class Runtime:
             if shape in self._by_shape:
                 self._by_shape.move_to_end(shape)
                 if len(self._by_shape) == _SHAPES_KEPT:
-                    self._pixels_run.clear()  # or a third shape would push out one that is still in use
+                    self._pixels_run.clear()  # or one more shape would push out one that is still in use
                 return self._by_shape[shape]
             self._pixels_run[shape] += shape[0] * shape[1]
             if self._pixels_run[shape] < _WORTH_COMPILING:
