@@ -28,6 +28,8 @@ class RunPlan:
     """Of two finds with a greater IoU, the weaker goes."""
     agreement: float = 0.0
     """How much a find's score depends on other levels finding it too, in log odds."""
+    second_look: bool = False
+    """Whether each longer find is looked at again, mirrored and resized, and gets the mean of both scores."""
     company: float = 0.0
     """How much a short find's score depends on sure finds near it, in log odds."""
     skips_empty_levels: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.boxes import Boxes
 from greenfly.core.geometry import overlaps
 from greenfly.counting.odds import lifted_from, shifted
 

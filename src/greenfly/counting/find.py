@@ -15,7 +15,8 @@ from greenfly.counting.decode import decode_grid
 from greenfly.counting.detail import lacks_detail
 from greenfly.counting.merge import WEAKEST_VOTERS, merged
 from greenfly.counting.seams import WEAKEST_PIECE, join_at_seams
-from greenfly.counting.tiles import Tile, tiles
+from greenfly.counting.second_look import WEAKEST_ECHO, WORTH_A_LOOK, with_second_look
+from greenfly.counting.tiles import Spread, Tile, tiles
 from greenfly.counting.windows import PAGE, WHOLE_PAGE, Page, pages_around
 from greenfly.images.exposure import brightened
 from greenfly.images.pyramid import Pyramid
@@ -34,14 +35,11 @@ class Job(NamedTuple):
     part: Tile | Page
 
 
-Spread = Callable[[Callable[[Job], Boxes], Iterable[Job]], Iterable[Boxes]]
-
-
 def find_insects(
     photo: Pyramid, network: Network, plan: RunPlan, labels: Sequence[str], floor: float, spread: Spread = map
 ) -> Boxes:
-    """Every find that scores `floor` or more, best first. `spread` is `map`, or an executor's."""
-    needed = floor_before_company(floor, plan.company)
+    """Every find that scores `floor` or more, best first."""
+    needed = min(floor_before_company(floor, plan.company), WORTH_A_LOOK if plan.second_look else 1)
     useful = min(needed, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE if plan.joins_seams else 1)
     lowest = floor_before(useful, plan.agreement) if plan.agreement else useful
     if plan.brightens_to and (lit := brightened(photo.at(1), plan.brightens_to)) is not photo.at(1):
@@ -50,12 +48,14 @@ def find_insects(
     first_tiles = list(_tiles_of(photo.at(scales[0]), plan))
     follows_hints = plan.hints_from > 0 and len(first_tiles) > 1 and len(scales) > 1
 
-    def search(job: Job) -> Boxes:
-        outputs = network(job.part.cut(job.level))
+    def look(pixels: Pixels, tile: Tile = WHOLE_PAGE, least: float = WEAKEST_ECHO) -> Boxes:
+        outputs = network(pixels)
         grids = zip(outputs[::2], outputs[1::2], plan.strides, strict=True)
+        return Boxes.join(decode_grid(*grid, tile, labels, least) for grid in grids)
+
+    def search(job: Job) -> Boxes:
         least = min(lowest, plan.hints_from) if follows_hints and job.scale == scales[1] else lowest
-        tile = job.part if isinstance(job.part, Tile) else WHOLE_PAGE
-        found = Boxes.join(decode_grid(*grid, tile, labels, least) for grid in grids)
+        found = look(job.part.cut(job.level), job.part if isinstance(job.part, Tile) else WHOLE_PAGE, least)
         if plan.joins_seams:
             return merged(found.clipped(*job.level.shape[1::-1]), plan, useful)
         found = job.part.in_picture(found) if isinstance(job.part, Page) else found
@@ -80,6 +80,7 @@ def find_insects(
     found = found[found.scores >= useful].clipped(photo.width, photo.height)
     found = found[found.sizes.min(axis=1) * scales[0] > 1]
     found = merged(found, replace(plan, merge="nms") if plan.joins_seams else plan, needed)
+    found = with_second_look(found, photo, scales[0], look, spread) if plan.second_look else found
     found = with_company(found, photo.at(1), scales[0], plan.company) if plan.company else found
     return found[found.scores >= floor]
 

@@ -2,13 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from greenfly.core.boxes import Pixels
+from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.plan import RunPlan
+
+Spread = Callable[[Callable[[Any], Boxes], Iterable[Any]], Iterable[Boxes]]
+"""How the parts of a picture are searched: by `map`, or by an executor's."""
 
 
 class Span(NamedTuple):

@@ -51,7 +51,7 @@ def find_in_views(photo: Pyramid, find: Finder, plan: RunPlan, floor: float) -> 
     largest = max(math.sqrt(_MOST_PIXELS / (photo.width * photo.height)), first)
     seen = []
     for view in VIEWS:
-        own_plan = replace(plan, scale=min(first * view.zoom, largest), skips_empty_levels=False)
+        own_plan = replace(plan, scale=min(first * view.zoom, largest), skips_empty_levels=False, second_look=False)
         found = find(Pyramid(view.of(photo.at(1))), own_plan, _WEAKEST_FIND)
         seen.append(found.with_corners(view.undone(found.corners, photo.width, photo.height)))
     found = _averaged(suppress(Boxes.join(seen), _SAME_LEADER, nested=False), seen)
