@@ -34,7 +34,7 @@ def expose(pixels: np.ndarray, gain: float) -> np.ndarray:
 
 SPOILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "As taken": lambda pixels: pixels,
-    **{f"Pixel values x {gain}": partial(expose, gain=gain) for gain in (0.5, 0.3, 0.2, 0.1, 1.5, 2, 3)},
+    **{f"Pixel values x {gain}": partial(expose, gain=gain) for gain in (0.5, 0.25, 0.15, 0.1, 0.06, 1.5, 2, 3)},
     **{f"Blur of {blur} px": partial(cv2.GaussianBlur, ksize=(0, 0), sigmaX=blur) for blur in (0.7, 1, 1.5, 2, 3)},
     **{f"Size x {zoom}": lambda pixels, zoom=zoom: Pyramid(pixels).at(zoom) for zoom in (0.7, 0.5, 0.35)},
 }

@@ -16,6 +16,7 @@ import colony
 from boards import Paster, Stock, cutouts_of
 from photo_sets import CREDITS, PhotoSet, read_set
 from self_labels import model_labelled
+from spots import as_bare, look_alikes
 from water import Water
 
 from greenfly.core.card import Credit
@@ -100,31 +101,35 @@ class Stages:
     def aphids(self) -> Job:
         teacher = read_model(self.work / "boards.greenfly")
         unlabelled = model_labelled(self.data / "sorghum/unlabelled", teacher, self.work / "boards.labels.json")
+        spotted = look_alikes(self.sets["clean-leaves"].learned.samples, teacher)
+        self.cutouts["spots"] = cutouts_of(spotted, 12)
+        look_like = {"skins": (0.15, 14, 56), "spots": (0.25, 16, 56)}
         onto_leaves = self.paster(
-            0.3, closeups=(0.5, 16, 56), colony=(0.15, 12, 56), skins=(0.2, 14, 56), traps=(0.15, 14, 50)
+            0.35, closeups=(0.38, 16, 56), colony=(0.12, 12, 56), traps=(0.1, 14, 50), **look_like
         )
-        onto_closeups = self.paster(0.12, closeups=(0.4, 16, 56), colony=(0.2, 16, 56), skins=(0.4, 16, 56))
+        onto_closeups = self.paster(0.15, closeups=(0.4, 16, 56), colony=(0.2, 16, 56), **look_like)
         onto_boards = self.paster(
-            0.35, closeups=(0.4, 12, 56), colony=(0.05, 10, 50), sorghum=(0.27, 7, 26), traps=(0.28, 9, 50)
+            0.5, closeups=(0.38, 12, 56), colony=(0.05, 10, 50), sorghum=(0.37, 7, 24), traps=(0.2, 9, 50)
         )
         on_pages = {"halved": 0.06, "spliced": 0.12}
         any_size = {"resized": 0.15, "shortest": 10, "halved": 0.12}
         sources = self.sources(
             sorghum={"share": 0.13, "bare": 0.2, "resized": 0.25, **on_pages},
             closeups={"share": 0.26, "bare": 0.28, "hue": 20, "edit": onto_closeups, **any_size},
-            clean_leaves={"share": 0.11, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.12},
+            clean_leaves={"share": 0.09, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.12},
             traps={"share": 0.2, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.03, "spliced": 0.08},
             whiteflies={"share": 0.01, "bare": 0.5},
         )
         half = colony.left_half(self.data, self.work)[0]
         things = clutter.Clutter(self.paster(0.2, closeups=(1, 20, 56)))
         sources += [
-            Source(unlabelled, share=0.23, bare=0.12, resized=0.1, hunted=False, **on_pages),
-            Source([clutter.left_holder(self.data, self.work)], share=0.03, bare=1, resized=0.05, spliced=0.1),
+            Source(unlabelled, share=0.2, bare=0.12, resized=0.1, hunted=False, **on_pages),
+            Source(spotted, share=0.06, bare=0, resized=0.1, shortest=14, hue=12, edit=as_bare, hunted=False),
+            Source([clutter.left_holder(self.data, self.work)], share=0.02, bare=1, resized=0.05, spliced=0.1),
             Source([half], share=0.015, bare=0.35, resized=0.35, shortest=8, hue=12),
             # These two replace the whole crop, so any photo serves as their canvas.
-            Source([half], share=0.05, bare=1, edit=things, hunted=False),
-            Source([half], share=0.05, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
+            Source([half], share=0.04, bare=1, edit=things, hunted=False),
+            Source([half], share=0.07, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
         ]
         job = self.job("aphids", "boards", sources, Recipe(rate=2e-3, late_from=0.94, pauses=40))
         guessed = Credit("sorghum, unlabelled (model-labelled)", len(unlabelled), *CREDITS["sorghum"])

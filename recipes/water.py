@@ -11,7 +11,7 @@ from alates import Shade, shade_of, winged_aphid
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.data.paste import Cutout
 
-APHID_LENGTHS, FLY_LENGTHS = (6.5, 40), (38, 72)
+APHID_LENGTHS, FLY_LENGTHS = (5, 40), (38, 72)
 # A fly this small cannot be told from a winged aphid, and lends the drawn ones a real insect's look.
 _STANDS_IN_BELOW = 26
 
@@ -27,8 +27,8 @@ class Water:
     def __call__(self, pixels: Pixels, _: Boxes, rng: np.random.Generator) -> Boxes:
         side = len(pixels)
         light, boxes = np.ones((side, side), np.float32), Boxes.of()
-        typical = math.exp(rng.uniform(*np.log(APHID_LENGTHS)))
-        for number in range(rng.integers(min(side**2 / typical**2 * rng.choice([0.06, 0.5]), side / 2.5) + 2)):
+        typical = math.exp(rng.uniform(*np.log(APHID_LENGTHS), 2).min())
+        for number in range(rng.integers(min(side**2 / typical**2 * rng.choice([0.06, 0.5]), side / 1.8) + 2)):
             length, label = max(typical * math.exp(rng.normal(0, 0.15)), APHID_LENGTHS[0]), "aphid"
             stock = self._slim if length < _STANDS_IN_BELOW and rng.random() < 0.4 else self._drawn
             if number == 0 and rng.random() < 0.3:
@@ -37,8 +37,8 @@ class Water:
             if (np.abs(boxes.centres - centre) > 0.3 * (boxes.sizes + length)).any(axis=1).all():
                 corners = _stamp(light, stock[rng.integers(len(stock))], centre, length)
                 boxes = Boxes.join([boxes, Boxes.of(corners, label)])
-        light = (light * _floor_shadows(light, rng) * _litter(side, rng)) ** np.float32(rng.uniform(0.7, 1.8))
-        light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.5 + typical / 22))
+        light = (light * _floor_shadows(light, rng) * _litter(side, rng)) ** np.float32(rng.uniform(0.55, 1.8))
+        light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.7 + typical / 24))
         body = rng.uniform(3, 70) * rng.uniform((0.9, 0.8, 0.4), (1.3, 1, 1.3))
         pixels[:] = _as_by_a_phone(body + (_water(side, rng) - body) * light[..., None], rng)
         return boxes

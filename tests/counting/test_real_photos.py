@@ -49,3 +49,4 @@ def test_spoiled_photos_say_why(counter, photos, quality, spoil):
 
 def test_dim_photos_count_about_the_same(counter, photos):
     assert total(counter, (photo // 4 for photo in photos)) == pytest.approx(total(counter, photos), rel=0.12)
+    assert "too dark" not in {counter.count(photo // 4).quality for photo in photos}

@@ -71,7 +71,7 @@ class Counter:
         found = self._find(pyramid, floor)
         counted = above_thresholds(found, self.model.thresholds)
         height, width = photo.pixels.shape[:2]
-        quality = judge_quality(pyramid, counted, self.model.plan.scale)
+        quality = judge_quality(pyramid, counted, self.model.plan)
         blank = Result(
             photo.name, width, height, photo.taken, photo.position, self.model_id, quality, {}, None, found, found
         )

@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.plan import RunPlan
 from greenfly.core.result import Quality
 from greenfly.images.exposure import brightness, colour_samples
 from greenfly.images.pyramid import Pyramid
 
-DARKEST = 40
+DARKEST, DARKEST_IF_BRIGHTENED = 40, 20
 MOST_BURNT = 0.1
 MOST_BLUR = 1.5
 SHORTEST = 5.7
@@ -37,19 +38,19 @@ class Measures(NamedTuple):
     """The working size against the photo's. Large photos are judged reduced, as their insects are large too."""
 
 
-def judge_quality(photo: Pyramid, counted: Boxes, scale: float) -> Quality:
-    """`scale` is the size at which the model looks at photos. Enlarging shows nothing new, but reducing hides."""
+def judge_quality(photo: Pyramid, counted: Boxes, plan: RunPlan) -> Quality:
     if min(photo.width, photo.height) < _SMALLEST_SIDE:
         return "too small"
     measures = measure(photo)
     length = float(np.median(counted.lengths)) if len(counted) else 0.0
-    if measures.brightness < DARKEST:
+    if measures.brightness < (DARKEST_IF_BRIGHTENED if plan.brightens_to else DARKEST):
         return "too dark"
     if measures.burnt > MOST_BURNT:
         return "overexposed"
     if measures.blur > max(MOST_BLUR, _BLUR_PER_LENGTH * length * measures.scale):
         return "blurred"
-    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length * min(scale, 1) < SHORTEST:
+    # A model that enlarges photos sees nothing new, but one that reduces them sees less.
+    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length * min(plan.scale, 1) < SHORTEST:
         return "too far"
     return "ok"
 
