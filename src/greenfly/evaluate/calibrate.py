@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
 
 
 def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxes]]]) -> Calibration:
-    """For each label, the threshold of least count error, each set weighing the same, and a conformal range.
+    """For each label, the threshold of least count error plus bias, each set weighing the same, and a conformal range.
 
     A photo's error is taken at the threshold that the other photos would choose, so choosing does not flatter it.
     """
@@ -44,11 +44,11 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
         true = np.array([np.count_nonzero(boxes.labels == label) for boxes in truth])
         counts = np.array([_counts_by_threshold(finds[finds.labels == label]) for finds in found])
         size = np.maximum(np.bincount(owner, true), _FEWEST_PER_PHOTO * np.bincount(owner))
-        errors = (np.abs(counts - true[:, None]) * (sought / size[owner])[:, None]) @ _SMOOTHING
-        if not true[sought].any():
-            errors[:] = 0  # With nothing to find, the highest threshold would always win.
-        thresholds[label] = float(_THRESHOLDS[_least(errors.sum(axis=0))])
-        counted = counts[np.arange(len(counts)), _least(errors.sum(axis=0) - errors)]
+        # With nothing to find, the highest threshold would always win.
+        weights = sought / size[owner] * true[sought].any()
+        with_all, without_each = _costs((counts - true[:, None]) * weights[:, None], owner)
+        thresholds[label] = float(_THRESHOLDS[_least(with_all)])
+        counted = counts[np.arange(len(counts)), _least(without_each)]
         judged[label] = (counted[sought], true[sought])
         all_counted, all_true = all_counted + counted * sought, all_true + true
     judged[ALL] = (all_counted, all_true)
@@ -67,6 +67,14 @@ def _counts_by_threshold(found: Boxes) -> Floats:
     below = [np.searchsorted(np.sort(scores), _THRESHOLDS) for scores in (outdone, found.scores)]
     counts: Floats = (below[0] - below[1]).astype(float)
     return counts
+
+
+def _costs(errors: Floats, owner: Indices) -> tuple[Floats, Floats]:
+    """Each threshold's cost with all photos, and without each. Bias counts too, as no mean of many photos loses it."""
+    biases = np.array([errors[owner == number].sum(axis=0) for number in range(owner.max(initial=0) + 1)])
+    with_all = np.abs(errors).sum(axis=0) + np.abs(biases).sum(axis=0)
+    without_each = with_all - np.abs(errors) - np.abs(biases[owner]) + np.abs(biases[owner] - errors)
+    return with_all @ _SMOOTHING, without_each @ _SMOOTHING
 
 
 def _least(errors: Floats) -> Indices:
