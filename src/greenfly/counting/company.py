@@ -1,18 +1,17 @@
 """A second opinion for specks, which no other level can see: aphids live in colonies, and dust lies alone."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.geometry import overlapping_pairs
 from greenfly.counting.agreement import SECOND_LOOK_FROM
 from greenfly.counting.odds import lifted_from, shifted
+from greenfly.counting.traps import on_a_trap
 
 _SURE = 0.6  # A weaker find is no company.
 _NEAREST, _REACH = 0.6, 6  # In body lengths. What is nearer may be the same insect.
 _HALF_CROWDED = 0.7  # The sum of neighbours' scores, each fading with its distance.
 _NEUTRAL = 0.8  # The crowding, from 0 to 1, that neither raises nor lowers a score.
-_AROUND = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
 
 def floor_before_company(floor: float, weight: float) -> float:
@@ -22,7 +21,8 @@ def floor_before_company(floor: float, weight: float) -> float:
 
 def with_company(found: Boxes, pixels: Pixels, scale: float, weight: float) -> Boxes:
     """The finds, best first, with short ones rescored by their neighbours. `scale` is the first level's size."""
-    share = np.interp(found.lengths * scale, SECOND_LOOK_FROM, (1, 0)) * ~_on_a_trap(found, pixels)
+    # On boards and in pans, insects land one by one.
+    share = np.interp(found.lengths * scale, SECOND_LOOK_FROM, (1, 0)) * ~on_a_trap(found, pixels)
     asking, sure = np.flatnonzero(share), found[found.scores >= _SURE]
     centres, lengths, others = found.centres[asking], found.lengths[asking], sure.centres
     reach = _REACH * lengths[:, None]
@@ -32,12 +32,3 @@ def with_company(found: Boxes, pixels: Pixels, scale: float, weight: float) -> B
     company = np.bincount(asking[asker], nearness * sure.scores[other], len(found))
     scores = shifted(found.scores, weight * share * (company / (company + _HALF_CROWDED) - _NEUTRAL))
     return Boxes(found.corners, found.labels, scores)[np.argsort(-scores, kind="stable")]
-
-
-def _on_a_trap(found: Boxes, pixels: Pixels) -> NDArray[np.bool_]:
-    """Insects land one by one on boards and in pans, which are a purer yellow than most leaves."""
-    points = found.centres + _AROUND[:, None] * found.lengths[:, None]
-    x, y = points.clip(0, np.array(pixels.shape[1::-1]) - 1).astype(np.intp).T
-    red, green, blue = pixels[y, x].sum(axis=1).T
-    is_yellow: NDArray[np.bool_] = (red > 0.65 * green) & (blue < 0.5 * np.minimum(red, green))
-    return is_yellow

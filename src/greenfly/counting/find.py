@@ -17,11 +17,13 @@ from greenfly.counting.merge import WEAKEST_VOTERS, merged
 from greenfly.counting.seams import WEAKEST_PIECE, join_at_seams
 from greenfly.counting.second_look import WEAKEST_ECHO, WORTH_A_LOOK, with_second_look
 from greenfly.counting.tiles import Spread, Tile, tiles
+from greenfly.counting.traps import shows_a_trap
 from greenfly.counting.windows import PAGE, WHOLE_PAGE, Page, pages_around
 from greenfly.images.exposure import brightened
 from greenfly.images.pyramid import Pyramid
 
 _LARGE_HINTS_FROM = 0.25
+_ON_TRAPS = 0.3  # Of the score that makes a hint. A lone speck has no neighbour whose window would show it.
 _LONGEST_HINT = 1.3  # Of the longest find that the first level reports. It has an opinion on longer ones too.
 
 Network = Callable[[Pixels], Sequence[Floats]]
@@ -47,6 +49,8 @@ def find_insects(
     scales = _scales(photo, plan)
     first_tiles = list(_tiles_of(photo.at(scales[0]), plan))
     follows_hints = plan.hints_from > 0 and len(first_tiles) > 1 and len(scales) > 1
+    if follows_hints and shows_a_trap(photo.at(scales[-1])):
+        plan = replace(plan, hints_from=_ON_TRAPS * plan.hints_from)
 
     def look(pixels: Pixels, tile: Tile = WHOLE_PAGE, least: float = WEAKEST_ECHO) -> Boxes:
         outputs = network(pixels)

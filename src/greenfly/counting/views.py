@@ -13,12 +13,14 @@ from greenfly.core.geometry import overlaps
 from greenfly.core.plan import RunPlan
 from greenfly.counting.find import first_scale
 from greenfly.counting.merge import merged, suppress
+from greenfly.counting.traps import shows_a_trap
 from greenfly.images.pyramid import Pyramid
 
 Finder = Callable[[Pyramid, RunPlan, float], Boxes]
 
 _WEAKEST_FIND = 0.05
 _SAME_LEADER, _SAME_INSECT = 0.6, 0.4
+_ON_TRAPS = 0.75  # Of each zoom. Enlarged further, a board's dirt passes for small insects.
 _MOST_PIXELS = 200e6  # No photo is enlarged beyond this.
 
 
@@ -47,7 +49,7 @@ VIEWS = tuple(View(bool(n & 1), bool(n & 2), bool(n & 4), 2 ** (n / 7)) for n in
 
 def find_in_views(photo: Pyramid, find: Finder, plan: RunPlan, floor: float) -> Boxes:
     """Every find whose mean score reaches `floor`, best first."""
-    first = first_scale(photo, plan)
+    first = first_scale(photo, plan) * (_ON_TRAPS if shows_a_trap(photo.at(1)) else 1)
     largest = max(math.sqrt(_MOST_PIXELS / (photo.width * photo.height)), first)
     seen = []
     for view in VIEWS:
