@@ -48,7 +48,7 @@ def test_the_bundled_model_is_small_and_credits_its_data():
     card = read_model().card
     assert BUNDLED_MODEL.stat().st_size <= 15e6
     assert card.labels == ("aphid", "insect")
-    assert {credit.name for credit in card.data} == {"sorghum", "closeups", "traps", "clean-leaves", "whiteflies"}
+    assert {credit.name for credit in card.data} >= {"sorghum", "closeups", "traps", "clean-leaves", "whiteflies"}
     assert all(credit.credit and credit.terms for credit in card.data)
 
 

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greenfly.core.model_file import read_model
+from greenfly.core.plan import RunPlan
 from greenfly.counting.find import find_insects
 from greenfly.counting.tiles import spans
 from greenfly.images.pyramid import Pyramid
 
-PLAN = replace(read_model().plan, strides=(2,), tile=128, margin=16, align=16, levels=1, skips_empty_levels=False)
+PLAN = RunPlan(
+    (2,), tile=128, margin=16, align=16, scale=1, levels=1, min_length=24, max_length=76, merge="vote", max_overlap=0.45
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
