@@ -1,8 +1,8 @@
 """Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
 
 The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
-adds sticky boards. The third adds water, clutter, cast skins, and unlabelled photos as the second counts them
-thoroughly. A stage that is done is skipped, and a killed one goes on.
+adds sticky boards. The third adds water, clutter, cast skins, leaf spots, and unlabelled photos as the second counts
+them thoroughly. A stage that is done is skipped, and a killed one goes on.
 """
 
 import argparse
@@ -31,9 +31,12 @@ from greenfly.train.run import train
 STEPS = {"leaves": 3_500, "boards": 40_000, "aphids": 56_000}
 MEMORY = 6e9
 KNOWN_FAILURES = (
+    "On a kind of photo that it never met, expect far worse than its scores. Trained without closeups, for an eighth "
+    "of the steps, the same recipe has AP50 0.15 and a count error of 87% on their test photos.",
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
-    "It learned water pans from rendered water alone, and calls any small, slender insect in one an aphid.",
+    "It learned water pans from rendered water alone. It undercounts them, beyond its range, and calls any small, "
+    "slender insect in one an aphid.",
     "Aphids that lie on top of each other in dense colonies are undercounted.",
     "It has seen few cast skins and no labelled mummy. Under about 15 px, they and pale specks can count as aphids.",
     "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",
