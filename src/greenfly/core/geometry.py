@@ -34,11 +34,16 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
         return rows, columns
     # A grid suits boxes of one size, so each pair is looked for in the grid of its larger box.
     first_rank, second_rank = _size_rank(first), _size_rank(second)
-    pairs = []
+    pairs = [np.zeros(0, np.intp)]
     for rank in np.union1d(first_rank, second_rank):
         for some, others in ((first_rank == rank, second_rank <= rank), (first_rank < rank, second_rank == rank)):
             rows, columns = np.flatnonzero(some), np.flatnonzero(others)
-            row, column = _pairs_in_grid(first.take(rows, axis=0), second.take(columns, axis=0), cell=2.0**rank)
+            if not (len(rows) and len(columns)):
+                continue
+            # Against far smaller boxes, a finer grid gives fewer pairs that do not touch.
+            smaller = min(first_rank[rows].max(), second_rank[columns].max())
+            cell = 2.0**rank / (3 if smaller < rank - 2 else 1)
+            row, column = _pairs_in_grid(first.take(rows, axis=0), second.take(columns, axis=0), cell)
             pairs.append(rows[row] * len(second) + columns[column])
     rows, columns = np.divmod(np.sort(np.concatenate(pairs)), len(second))
     return rows, columns
@@ -92,8 +97,6 @@ def _size_rank(corners: Floats) -> Floats:
 def _pairs_in_grid(first: Floats, second: Floats, cell: float) -> tuple[Indices, Indices]:
     if len(first) < len(second):
         return _pairs_in_grid(second, first, cell)[::-1]
-    if not len(second):
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
     first_box, first_cell = _cells_touched(first, cell)
     second_box, second_cell = _cells_touched(second, cell)
     order = np.argsort(second_cell)

@@ -23,7 +23,7 @@ from greenfly.images.exposure import brightened
 from greenfly.images.pyramid import Pyramid
 
 _LARGE_HINTS_FROM = 0.25
-_ON_TRAPS = 0.3  # Of the score that makes a hint. A lone speck has no neighbour whose window would show it.
+_ON_TRAPS = 0.25  # Of the score that makes a hint. A lone speck has no neighbour whose window would show it.
 _LONGEST_HINT = 1.3  # Of the longest find that the first level reports. It has an opinion on longer ones too.
 
 Network = Callable[[Pixels], Sequence[Floats]]

@@ -13,7 +13,7 @@ WEAKEST_VOTERS = {"nms": 1.0, "vote": 0.35, "score vote": 0.05}
 _INSIDE = 0.8
 _SAME_BOX = 0.6
 _VOTE_SPREAD = 0.025
-_BANDS, _BANDED_FROM = 5, 4_000
+_BANDS, _BANDED_FROM = 4, 2_000
 
 
 def merged(found: Boxes, plan: RunPlan, floor: float) -> Boxes:

@@ -75,6 +75,8 @@ def _blur(pixels: Pixels) -> float:
 def _steepest(grey: Floats, down: int, across: int) -> float:
     """A few edges are enough: in a close-up, most of a good photo is out of focus."""
     height, width = grey.shape
-    slopes = grey[1 + down : height - 1 + down, 1 + across : width - 1 + across] - grey[1:-1, 1:-1]
-    rows = np.sort(np.abs(slopes, out=slopes).max(axis=1, initial=0))
-    return float(rows[-(len(rows) // 20 + 1) :].mean()) if len(rows) else 0.0
+    if min(height, width) < 3:
+        return 0.0
+    slopes = cv2.absdiff(grey[1 + down : height - 1 + down, 1 + across : width - 1 + across], grey[1:-1, 1:-1])
+    rows = np.sort(slopes.max(axis=1))
+    return float(rows[-(len(rows) // 20 + 1) :].mean())

@@ -11,7 +11,7 @@ from greenfly.core.geometry import iou
 from greenfly.counting.tiles import Spread
 from greenfly.images.pyramid import Pyramid
 
-WORTH_A_LOOK = 0.4
+WORTH_A_LOOK = 0.5
 WEAKEST_ECHO = 0.1
 _SHORTEST = 18  # Specks are too many to look at twice.
 _CELL, _ACROSS = 80, 6  # Each find gets a cell of a sheet.
@@ -36,15 +36,18 @@ def _averaged(found: Boxes, photo: Pyramid, scale: float, look: Look) -> Boxes:
     sheet = np.zeros((places[-1, 1] + _CELL, _ACROSS * _CELL, 3), np.uint8)
     for centre, zoom, (left, top) in zip(found.centres, zooms.tolist(), places.tolist(), strict=True):
         sheet[top : top + _CELL, left : left + _CELL] = _cell(photo, centre, zoom)
-    # Each echo as if it lay in each find's cell, moved back to the photo. One of another cell lands far from the find.
-    echoes = Boxes.join([Boxes.of([0, 0, 1, 1], "", 0), look(sheet)])
-    from_middle = (echoes.corners - np.tile(places + _CELL / 2, 2)[:, None])[..., [2, 1, 0, 3]] * (-1, 1, -1, 1)
-    corners = from_middle / zooms[:, None, None] + np.tile(found.centres, 2)[:, None]
-    support = (iou(found.corners[:, None], corners) > _SAME_INSECT) * echoes.scores
-    best = np.arange(len(found)), support.argmax(axis=1)
-    total = found.scores + support[best]
-    mean = (found.corners * found.scores[:, None] + corners[best] * support[best][:, None]) / total[:, None]
-    return Boxes(mean, found.labels, total / 2).clipped(photo.width, photo.height)
+    echoes = look(sheet)
+    column, row = (echoes.centres // _CELL).clip(0, _ACROSS - 1).astype(np.intp).T
+    owner = np.minimum(row * _ACROSS + column, len(found) - 1)
+    from_middle = (echoes.corners - np.tile(places[owner] + _CELL / 2, 2))[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+    corners = from_middle / zooms[owner, None] + np.tile(found.centres[owner], 2)
+    same = np.flatnonzero(iou(found.corners[owner], corners) > _SAME_INSECT)
+    same = same[np.argsort(-echoes.scores[same], kind="stable")]
+    seen, first = np.unique(owner[same], return_index=True)
+    total, sums = found.scores.copy(), found.corners * found.scores[:, None]
+    total[seen] += echoes.scores[same[first]]
+    sums[seen] += corners[same[first]] * echoes.scores[same[first], None]
+    return Boxes(sums / total[:, None], found.labels, total / 2).clipped(photo.width, photo.height)
 
 
 def _cell(photo: Pyramid, centre: Floats, zoom: float) -> Pixels:

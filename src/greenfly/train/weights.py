@@ -36,6 +36,6 @@ def starting_detector(job: Job) -> Detector:
         detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
     plan = detector.head.plan_for(job.recipe.late_crop)
     if job.any_camera:
-        plan = replace(plan, skips_empty_levels=True, second_look=True, company=1.5, hints_from=0.1, brightens_to=140)
+        plan = replace(plan, skips_empty_levels=True, second_look=True, company=1.5, hints_from=0.12, brightens_to=140)
     detector.head.plan = replace(plan, scale=job.scale)
     return detector
