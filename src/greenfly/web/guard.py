@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_UPLOAD_BYTES = 100 * 2**20
+MAX_UPLOAD_BYTES = 256 * 2**20  # A 50 MP TIFF takes 150.
 MAX_JSON_BYTES = 16 * 2**20
 
 _COOKIE = "greenfly-token"
