@@ -33,7 +33,7 @@ def _lines(card: dict[str, Any]) -> list[str]:
         f"Ranges        {card['ranges']}",
         "",
         "Data",
-        *("  {name}, {photos} photos. Credit: {credit}. Terms: {terms}.".format_map(part) for part in card["data"]),
+        *("  {name}. Photos: {photos}. Credit: {credit}. Terms: {terms}.".format_map(part) for part in card["data"]),
         "",
         "Scores",
         *(
