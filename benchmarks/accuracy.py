@@ -6,11 +6,10 @@ Every photo is scored, whatever its quality.
 """
 
 import argparse
-import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
@@ -29,11 +28,13 @@ from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "recipes"))
+from colony import HALF, first_frame
+
 ANY_LABEL = {"sorghum": False, "closeups": False, "traps": True, "clean-leaves": False, "pans": False}
 # What is pasted, and its length in pixels. The boards' own insects have a median of 34.
 PASTED = {"closeups": (20, 50), "sorghum": (8, 20), "traps": (20, 50)}
 PASTED_PER_BOARD = 10
-KINDS, RIGHT_HALF = ("aphid", "cast_skin"), 1280
 
 
 def show_sets(counter: Counter, sets: dict[str, Dataset], results: dict[str, list[Result]]) -> None:
@@ -138,19 +139,18 @@ def joined(pictures: Sequence[Picture], columns: int) -> Picture:
     return Picture(np.vstack(rows), Boxes.join(moved))
 
 
-def show_colony(counter: Counter, video: Path) -> None:
+def show_colony(counter: Counter, data: Path) -> None:
     """A box answers for the marked point nearest its middle, among those within it. The left half was learned."""
-    with av.open(video / "colony.mp4") as file:
-        counted = counter.count(next(file.decode(video=0)).to_ndarray(format="rgb24")).counted
-    marks = json.loads((video / "first-frame.json").read_text())
-    points, kinds = np.array(marks["aphid"] + marks["cast_skin"]), np.repeat(KINDS, [len(marks[k]) for k in KINDS])
+    pixels, *marks = first_frame(data)
+    counted = counter.count(pixels).counted
+    points, is_aphid = np.concatenate(marks), np.repeat([True, False], [len(own) for own in marks])
     hit, extra = np.zeros(len(points), bool), 0
     aphids = counted[counted.labels == "aphid"]
     for corners, centre in zip(aphids.corners, aphids.centres, strict=True):
         inside = np.flatnonzero(((points >= corners[:2]) & (points <= corners[2:])).all(axis=1))
         hit[inside[np.argsort(np.linalg.norm(points[inside] - centre, axis=1))[:1]]] = True
-        extra += not len(inside) and centre[0] >= RIGHT_HALF
-    shares = (hit[(kinds == kind) & (points[:, 0] >= RIGHT_HALF)] for kind in KINDS)
+        extra += not len(inside) and centre[0] >= HALF
+    shares = (hit[kind & (points[:, 0] >= HALF)] for kind in (is_aphid, ~is_aphid))
     found, skins = (f"{own.sum()} of {len(own)}" for own in shares)
     print(
         f"\nIn the right half of the colony's first frame it counts {found} aphids, {skins} skins and {extra} others."
@@ -176,7 +176,7 @@ def main() -> None:
         return
     show_pasted(counter, sets)
     show_changes(counter, sets)
-    show_colony(counter, arguments.data / "video")
+    show_colony(counter, arguments.data)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,6 @@ import argparse
 import itertools
 import shutil
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +18,7 @@ from statistics import median
 import httpx2
 import numpy as np
 import psutil
+from harness import served
 from playwright.sync_api import sync_playwright
 
 import greenfly
@@ -130,19 +129,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60, help="of uploading by several clients")
     arguments = parser.parse_args()
     photo = joined_photo(arguments.photos)
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "greenfly", "serve", "--port", "0", "--store", scratch]
-        with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                address = server.stdout.readline().split()[1]
-                client = httpx2.Client(base_url=address, timeout=60, trust_env=False)
-                time_counting(client, photo)
-                time_browser(address, client, photo, Path(scratch))
-                time_load(address, client, photo, server, arguments.seconds)
-                for places in (40, 1):
-                    time_lists(client, Path(scratch), places)
-            finally:
-                server.terminate()
+    with tempfile.TemporaryDirectory() as scratch, served(Path(scratch)) as (address, client, server):
+        time_counting(client, photo)
+        time_browser(address, client, photo, Path(scratch))
+        time_load(address, client, photo, server, arguments.seconds)
+        for places in (40, 1):
+            time_lists(client, Path(scratch), places)
 
 
 if __name__ == "__main__":

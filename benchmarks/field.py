@@ -3,17 +3,16 @@
 .venv/bin/python benchmarks/field.py ../shared/data/sorghum/train [clusters patches map ray]
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import shapely
+from harness import run_parts
 from PIL import Image
 from pyogrio.raw import read
 
@@ -122,13 +121,7 @@ def ray(source: Path, scratch: Path) -> None:
 
 def main() -> None:
     parts = {"clusters": clusters, "patches": patches, "map": spray_map, "ray": ray}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of at least 30 photos of 640 px")
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](arguments.photos, Path(scratch))
+    run_parts(__doc__, "a folder of at least 30 photos of 640 px", parts)
 
 
 if __name__ == "__main__":

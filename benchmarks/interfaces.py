@@ -3,17 +3,13 @@
 .venv/bin/python benchmarks/interfaces.py ../shared/data [counting] [commands]
 """
 
-import argparse
-import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
 
-import httpx2
 import numpy as np
+from harness import run_parts, served
 from PIL import Image
 from speed import GREENFLY, run
 from speed_photos import linked_folder
@@ -59,20 +55,10 @@ def best_seconds(action: Callable[[], object], times: int) -> float:
     return min(taken)
 
 
-@contextmanager
-def served(store: Path) -> Iterator[httpx2.Client]:
-    command = [*GREENFLY, "serve", "--port", "0", "--store", store]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            yield httpx2.Client(base_url=server.stdout.readline().split()[1], timeout=60, trust_env=False)
-        finally:
-            server.terminate()
-
-
 def counting(data: Path, scratch: Path) -> None:
     print("| Seconds | Aphids | Decoding | Python | HTTP | `count` | `count --out` |\n|---|--:|--:|--:|--:|--:|--:|")
     counter, files = greenfly.load(), photo_files(data, scratch)
-    with served(scratch / "store") as client:
+    with served(scratch / "store") as (_, client, _):
         for name, path in files.items():
             ways = (
                 (lambda path=path: read_photo(path), 2),
@@ -117,20 +103,13 @@ def commands(data: Path, scratch: Path) -> None:
     for words in (("--help",), ("info",), ("export", "--out", scratch / "model.onnx")):
         print(f"`{words[0]}`: {run(*GREENFLY, *words).seconds:.2f} s")
     began = time.perf_counter()
-    with served(scratch / "new") as client:
+    with served(scratch / "new") as (_, client, _):
         client.get("/api/places").raise_for_status()
         print(f"`serve`, to its first answer: {time.perf_counter() - began:.2f} s")
 
 
 def main() -> None:
-    parts = {"counting": counting, "commands": commands}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds sorghum/train and camera")
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](arguments.data, Path(scratch))
+    run_parts(__doc__, "the folder that holds sorghum/train and camera", {"counting": counting, "commands": commands})
 
 
 if __name__ == "__main__":

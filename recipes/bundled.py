@@ -21,6 +21,7 @@ from water import Water
 
 from greenfly.core.card import Credit
 from greenfly.core.model_file import read_model
+from greenfly.core.sample import Sample
 from greenfly.data.crops import Source
 from greenfly.data.paste import Cutout
 from greenfly.train.fit import Status
@@ -51,10 +52,14 @@ class Stages:
     sets: dict[str, PhotoSet]
 
     @cached_property
+    def colony_half(self) -> tuple[Sample, Sample]:
+        return colony.left_half(self.data, self.work)
+
+    @cached_property
     def cutouts(self) -> dict[str, list[Cutout]]:
         most = {"closeups": 12, "sorghum": 4, "traps": 6}
         found = {name: cutouts_of(self.sets[name].learned.samples, most[name]) for name in most if name in self.sets}
-        aphids, skins = (cutouts_of([sample], 50) for sample in colony.left_half(self.data, self.work))
+        aphids, skins = (cutouts_of([sample], 50) for sample in self.colony_half)
         return {"closeups": aphids, "colony": aphids, "skins": skins} | found
 
     def paster(self, chance: float, **stocks: tuple[float, float, float]) -> Paster:
@@ -123,7 +128,7 @@ class Stages:
             traps={"share": 0.2, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.03, "spliced": 0.08},
             whiteflies={"share": 0.01, "bare": 0.5},
         )
-        half = colony.left_half(self.data, self.work)[0]
+        half = self.colony_half[0]
         things = clutter.Clutter(self.paster(0.2, closeups=(1, 20, 56)))
         sources += [
             Source(unlabelled, share=0.2, bare=0.12, resized=0.1, hunted=False, **on_pages),

@@ -13,7 +13,7 @@ _SAME_PLACE = 0.45
 _NEUTRAL = 0.4  # Another level's score that neither raises nor lowers a find's.
 _WEAKEST_OPINION = 0.15
 _BARE_GROUND = 0.02  # Below this nearly every cell is a find, and none could be lifted to a count threshold.
-SECOND_LOOK_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
+SEEN_TWICE_FROM = (18, 28)  # Shorter finds are specks one level down, so they keep their own score.
 _SHORTEST_OPINION = 14
 
 
@@ -29,7 +29,7 @@ def floor_before(floor: float, weight: float) -> float:
 
 def with_agreement(found: Boxes, others: Sequence[Boxes], scale: float, weight: float) -> Boxes:
     """One level's finds, rescored by what `others` found there. `scale` is the first level's size."""
-    share = np.interp(found.lengths * scale, SECOND_LOOK_FROM, (0, 1))
+    share = np.interp(found.lengths * scale, SEEN_TWICE_FROM, (0, 1))
     asking = np.flatnonzero(share)
     if not len(asking):
         return found

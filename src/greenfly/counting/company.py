@@ -4,7 +4,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.geometry import overlapping_pairs
-from greenfly.counting.agreement import SECOND_LOOK_FROM
+from greenfly.counting.agreement import SEEN_TWICE_FROM
 from greenfly.counting.odds import lifted_from, shifted
 from greenfly.counting.traps import on_a_trap
 
@@ -22,7 +22,7 @@ def floor_before_company(floor: float, weight: float) -> float:
 def with_company(found: Boxes, pixels: Pixels, scale: float, weight: float) -> Boxes:
     """The finds, best first, with short ones rescored by their neighbours. `scale` is the first level's size."""
     # On boards and in pans, insects land one by one.
-    share = np.interp(found.lengths * scale, SECOND_LOOK_FROM, (1, 0)) * ~on_a_trap(found, pixels)
+    share = np.interp(found.lengths * scale, SEEN_TWICE_FROM, (1, 0)) * ~on_a_trap(found, pixels)
     asking, sure = np.flatnonzero(share), found[found.scores >= _SURE]
     centres, lengths, others = found.centres[asking], found.lengths[asking], sure.centres
     reach = _REACH * lengths[:, None]

@@ -69,6 +69,13 @@ def with_votes(kept: Boxes, found: Boxes, rule: str = "vote") -> Boxes:
     return kept.with_corners(kept.corners + shifts / totals[:, None])
 
 
+def best_of_each(owners: Indices, merits: Floats) -> Indices:
+    """Where each owner's highest merit lies, the first among equals. A merit of 0 is none."""
+    order = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]
+    best: Indices = order[np.unique(owners[order], return_index=True)[1]]
+    return best
+
+
 def outer_scores(found: Boxes) -> Floats:
     """For each cluster, the best score of a larger one around it; else 0.
 

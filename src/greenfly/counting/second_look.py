@@ -8,6 +8,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import iou
+from greenfly.counting.merge import best_of_each
 from greenfly.counting.tiles import Spread
 from greenfly.images.pyramid import Pyramid
 
@@ -25,7 +26,7 @@ def with_second_look(found: Boxes, photo: Pyramid, scale: float, look: Look, spr
     """The finds, best first, with score and box averaged over both looks. `scale` is the first level's size."""
     chosen = (found.scores >= WORTH_A_LOOK) & (found.lengths * scale >= _SHORTEST)
     again = found[chosen]
-    sheets = (again[np.arange(at, min(at + _ACROSS**2, len(again)))] for at in range(0, len(again), _ACROSS**2))
+    sheets = (again[at : at + _ACROSS**2] for at in range(0, len(again), _ACROSS**2))
     found = Boxes.join([found[~chosen], *spread(lambda some: _averaged(some, photo, scale, look), sheets)])
     return found[np.argsort(-found.scores, kind="stable")]
 
@@ -41,12 +42,10 @@ def _averaged(found: Boxes, photo: Pyramid, scale: float, look: Look) -> Boxes:
     owner = np.minimum(row * _ACROSS + column, len(found) - 1)
     from_middle = (echoes.corners - np.tile(places[owner] + _CELL / 2, 2))[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
     corners = from_middle / zooms[owner, None] + np.tile(found.centres[owner], 2)
-    same = np.flatnonzero(iou(found.corners[owner], corners) > _SAME_INSECT)
-    same = same[np.argsort(-echoes.scores[same], kind="stable")]
-    seen, first = np.unique(owner[same], return_index=True)
+    best = best_of_each(owner, echoes.scores * (iou(found.corners[owner], corners) > _SAME_INSECT))
     total, sums = found.scores.copy(), found.corners * found.scores[:, None]
-    total[seen] += echoes.scores[same[first]]
-    sums[seen] += corners[same[first]] * echoes.scores[same[first], None]
+    total[owner[best]] += echoes.scores[best]
+    sums[owner[best]] += corners[best] * echoes.scores[best, None]
     return Boxes(sums / total[:, None], found.labels, total / 2).clipped(photo.width, photo.height)
 
 

@@ -12,7 +12,7 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import overlaps
 from greenfly.core.plan import RunPlan
 from greenfly.counting.find import first_scale
-from greenfly.counting.merge import merged, suppress
+from greenfly.counting.merge import best_of_each, merged, suppress
 from greenfly.counting.traps import shows_a_trap
 from greenfly.images.pyramid import Pyramid
 
@@ -65,9 +65,7 @@ def _averaged(leaders: Boxes, seen: Sequence[Boxes]) -> Boxes:
     scores, corners = np.zeros(len(leaders)), np.zeros_like(leaders.corners)
     for found in seen:
         leader, find, overlap = overlaps(leaders.corners, found.corners)
-        best = np.argsort(-overlap * found.scores[find] * (overlap > _SAME_INSECT), kind="stable")
-        best = best[np.unique(leader[best], return_index=True)[1]]
-        best = best[overlap[best] > _SAME_INSECT]
+        best = best_of_each(leader, overlap * found.scores[find] * (overlap > _SAME_INSECT))
         scores[leader[best]] += found.scores[find[best]]
         corners[leader[best]] += found.corners[find[best]] * found.scores[find[best], None]
     return Boxes(corners / scores[:, None], leaders.labels, scores / len(seen))
