@@ -9,6 +9,9 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.errors import GreenflyError
 from greenfly.core.files import file_digest
 
+IGNORED = "?"
+"""The label of a box that may or may not hold an insect. Training neither asks for a find there nor punishes one."""
+
 
 @dataclass(frozen=True)
 class Mask:

@@ -31,6 +31,16 @@ def vary_camera(pixels: Pixels, rng: np.random.Generator, hue: float) -> Pixels:
     return np.asarray(varied, np.uint8)
 
 
+def softened(pixels: Pixels, factor: float, rng: np.random.Generator) -> Pixels:
+    """As from the web: reduced `factor` times, perhaps sharpened, compressed, and enlarged again."""
+    small = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    amount = max(rng.uniform(-0.8, 1.2), 0)
+    small = cv2.addWeighted(small, 1 + amount, cv2.GaussianBlur(small, (5, 5), 1.0), -amount, 0)
+    small = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(small, int(rng.integers(55, 96)), "RGB", "420"))
+    method = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(small, pixels.shape[1::-1], interpolation=method), np.uint8)
+
+
 def _random_colour_matrix(rng: np.random.Generator, hue: float) -> Floats:
     turn, saturation = math.radians(rng.normal(0, hue)), math.exp(rng.normal(0, 0.2))
     cos, sin = saturation * math.cos(turn), saturation * math.sin(turn)

@@ -12,7 +12,7 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Sample
 from greenfly.data.augment import EXPANSION, Augmentation, Picture
-from greenfly.data.camera_effects import vary_camera
+from greenfly.data.camera_effects import softened, vary_camera
 from greenfly.data.crop import SHORTEST, Crop
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
 from greenfly.data.warp import View, cut_crop, random_view
@@ -23,6 +23,7 @@ Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 _LONGEST = 64 / 76  # A crop shows its insect at up to this share of the longest that a pyramid level reports.
 _HALVED_FROM = 52 / 64  # Of that longest.
 _MAX_ENLARGEMENT = 4.5
+_SOFTEST_LENGTH, _MOST_SOFTENING = 8, 4
 _MOST_REVISITS = 0.65  # Of the bare crops.
 _PLENTY_OF_ALARMS = 300
 
@@ -40,6 +41,8 @@ class Source:
     shortest: float = SHORTEST
     """No insect is resized to less."""
     hue: float = 5.0
+    soft: float = 0.0
+    """The share of crops that are reduced and enlarged again, as far as their insects stay in sight."""
     edit: Edit | None = None
     halved: float = 0.0
     """The share of crops that are seen as on a pyramid's second level, where specks must leave a hint."""
@@ -129,6 +132,9 @@ class CropSampler:
         pixels, boxes = cut_crop(photo, view, size)
         if source.edit:
             boxes = source.edit(pixels, boxes, rng)
+        if source.soft and rng.random() < source.soft:
+            length = float(np.median(boxes.lengths)) if len(boxes) else self._between(SHORTEST, self._longest)
+            pixels = softened(pixels, self._between(1, min(max(length / _SOFTEST_LENGTH, 1), _MOST_SOFTENING)), rng)
         return Crop(vary_camera(pixels, rng, source.hue), boxes, photo.sample.unsought, zoom)
 
     def _revisit(self, source: Source) -> tuple[Loaded, Floats, float] | None:

@@ -39,14 +39,15 @@ def assign_centres(targets: Targets, shape: torch.Size, stride: int, lengths: tu
     corners, device = targets.corners, targets.corners.device
     sizes = corners[:, 2:] - corners[:, :2]
     length = sizes.amax(1, keepdim=True)
-    wanted = (length >= lengths[0]) & (length <= lengths[1]) & ~targets.faint[:, None]
+    known = targets.labels[:, None] >= 0
+    wanted = (length >= lengths[0]) & (length <= lengths[1]) & ~targets.faint[:, None] & known
     tolerated = (length >= lengths[0] / _TOLERANCE) & (length <= lengths[1] * _TOLERANCE)
 
     centres = (corners[:, None, :2] + corners[:, None, 2:]) / (2 * stride)
     steps = torch.arange(-_WINDOW, _WINDOW + 1, device=device)
     window = torch.cartesian_prod(steps, steps)
     places = centres.floor().long() + window
-    spread = (sizes[:, None] * _SPREAD / stride).clamp(min=_MIN_SPREAD)
+    spread = (sizes[:, None] * _SPREAD / stride).clamp(min=_MIN_SPREAD) * torch.where(known, 1, 2)[..., None]
     bell = torch.exp(-0.5 * ((places + 0.5 - centres) / spread).square().sum(2))
     middle = (window == 0).all(1)
     bell[:, middle] = 1
@@ -59,9 +60,9 @@ def assign_centres(targets: Targets, shape: torch.Size, stride: int, lengths: tu
     is_centre = torch.zeros(shape.numel(), dtype=torch.bool, device=device)
     is_centre[cell[inside & wanted & middle]] = True
 
-    describes = inside & (bell >= _DESCRIBES_FROM) & (bell >= nearness[cell])
+    describes = inside & known & (bell >= _DESCRIBES_FROM) & (bell >= nearness[cell])
     share = bell * describes
     weight = share / share.sum(1, keepdim=True).clamp(min=1)
     box = describes.nonzero()[:, 0]
-    faint, position = cell[inside & middle & targets.faint[:, None]], (places[describes] + 0.5) * stride
+    faint, position = cell[inside & middle & known & targets.faint[:, None]], (places[describes] + 0.5) * stride
     return Assignment(nearness, is_centre, faint, cell[describes], box, weight[describes], position)

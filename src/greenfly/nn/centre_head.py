@@ -18,6 +18,7 @@ from greenfly.nn.losses import centre_focal_loss, giou_loss, missed_focal_loss
 _PRIOR = 0.01
 # Focal loss leaves scores huddled in the middle. Spread out by this much, they are near the chance of being right.
 _GAIN, _OFFSET = 2.0, 0.6
+_CROWD = 4
 _HINT_ALLOWANCE = 2.2  # A speck must score just enough to be looked at again on a finer level.
 
 
@@ -66,6 +67,10 @@ class CentreGrid(nn.Module):
 
         guess = details[:, 4:].detach().T.contiguous().softmax(0).view(-1, batch, logits[0].numel())
         trust = (guess * targets.trust.T[:, :, None]).sum(0).flatten().masked_fill(given.is_centre, 1)
+        # A crowd's many aphids would drown the lone one, so a picture weighs less for each box that it holds.
+        centres = given.is_centre.view(batch, -1).sum(1)
+        say = (_CROWD / centres.clamp(min=_CROWD)).sqrt()
+        trust = (trust.view(batch, -1) * say[:, None]).flatten()
         centre = (trust * centre_focal_loss(logits.flatten(), given.is_centre, given.nearness)).sum()
         centre = centre + missed_focal_loss(logits.flatten()[given.faint] + _HINT_ALLOWANCE).sum()
 
@@ -74,7 +79,8 @@ class CentreGrid(nn.Module):
         sides = (true[:, 2:] - true[:, :2]).clamp(min=2).repeat(1, 2)
         box = giou_loss(found, true) + ((found - true).abs() / sides).mean(1)
         label = cross_entropy(described[:, 4:], targets.labels[given.box], reduction="none")
-        return torch.stack([centre, box @ given.weight, label @ given.weight]), given.is_centre.sum()
+        weight = given.weight * say[targets.picture[given.box]]
+        return torch.stack([centre, box @ weight, label @ weight]), (centres * say).sum()
 
 
 class CentreHead(Head):

@@ -17,7 +17,7 @@ class Targets(NamedTuple):
     corners: Tensor
     """(K, 4)"""
     labels: Tensor
-    """(K,) indices."""
+    """(K,) indices; -1 for a box that is ignored, which only our own head knows."""
     faint: Tensor
     """(K,) boxes too small to be asked for, though finding them is no fault."""
     trust: Tensor

@@ -36,7 +36,15 @@ def finder_of(detector: Detector, labels: Sequence[str]) -> Finder:
     """Counting with the float graph, which is several times quicker than with torch."""
     runtime = Runtime(float_graph(detector).SerializeToString())
     # Without the plan's own guards against look-alikes, which would hide the ones to learn from.
-    plan = replace(detector.head.plan, merge="nms", agreement=0, skips_empty_levels=False, hints_from=0)
+    plan = replace(
+        detector.head.plan,
+        merge="nms",
+        agreement=0,
+        company=0,
+        second_look=False,
+        skips_empty_levels=False,
+        hints_from=0,
+    )
 
     def find(pixels: Pixels, scale: float) -> Boxes:
         return find_insects(Pyramid(pixels), runtime, replace(plan, scale=scale), labels, _FLOOR, runtime.executor.map)
@@ -64,7 +72,8 @@ class FalseAlarmHunt:
             for source, photo in self._sampler.photos_at_hand()
             if source.hunted
             for enlargement in (1, 2, 4)
-            if enlargement == 1 or (source.typical_length or np.inf) * self._plan.scale * enlargement <= _ENLARGED_TO
+            if enlargement == 1
+            or (source.typical_length or _ENLARGED_TO / 2) * self._plan.scale * enlargement <= _ENLARGED_TO
         ]
         searches.sort(key=lambda item: self._visits.get((item[1].sample, item[2]), 0) + self._rng.random())
         end = time.monotonic() + seconds
