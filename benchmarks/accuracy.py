@@ -19,17 +19,17 @@ from greenfly.core.geometry import iou
 from greenfly.core.result import Result
 from greenfly.core.sample import Dataset
 from greenfly.core.stream import stream
-from greenfly.counting.counter import Counter
 from greenfly.data.augment import Picture
 from greenfly.data.paste import cut_out, scatter
 from greenfly.data.read import read_dataset
+from greenfly.detect.counter import Counter
 from greenfly.evaluate.evaluation import SCORE_FLOOR, evaluate
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "recipes"))
-from colony import HALF, first_frame
+from colony_video import HALF, first_frame
 
 ANY_LABEL = {"sorghum": False, "closeups": False, "traps": True, "clean-leaves": False, "pans": False}
 # What is pasted, and its length in pixels. The boards' own insects have a median of 34.

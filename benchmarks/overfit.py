@@ -18,13 +18,13 @@ import greenfly.train  # noqa: F401  (it sets torch up)
 import torch
 
 from greenfly.core.boxes import Boxes
-from greenfly.counting.find import find_insects
-from greenfly.counting.runtime import Runtime
 from greenfly.data.clusters.labels import Variant
 from greenfly.data.clusters.patches import Cutting, cut_patches
 from greenfly.data.clusters.regions import hull_regions
 from greenfly.data.crop import Crop
 from greenfly.data.read import read_dataset
+from greenfly.detect.find import find_insects
+from greenfly.detect.runtime import Runtime
 from greenfly.evaluate.matching import UNMATCHED, Overlaps
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.pyramid import Pyramid

@@ -22,8 +22,8 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import clusters_of
 from greenfly.core.geometry import union_area
 from greenfly.core.model_file import read_model
-from greenfly.counting.counter import Counter
 from greenfly.data.read import read_dataset
+from greenfly.detect.counter import Counter
 from greenfly.evaluate.matching import UNMATCHED, Overlaps
 from greenfly.images.read import read_photo
 from greenfly.study.timing import tile_milliseconds

@@ -14,7 +14,7 @@ import numpy as np
 
 import greenfly
 from greenfly.core.stream import stream
-from greenfly.counting.quality import measure
+from greenfly.detect.quality import measure
 from greenfly.evaluate.evaluation import SCORE_FLOOR
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg

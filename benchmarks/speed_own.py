@@ -8,7 +8,7 @@ import simplejpeg
 from speed_timing import seconds_a_photo
 
 import greenfly
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 
 
 def decode(photos: list[Path]) -> None:

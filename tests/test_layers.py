@@ -12,10 +12,12 @@ import greenfly
 
 PACKAGE = Path(greenfly.__file__).parent
 LAYERS = [
+    ("io",),
     ("core", "images"),
-    ("data", "nn"),
-    ("counting", "evaluate"),
-    ("field", "monitor", "train", "study"),
+    ("data", "nn", "report"),
+    ("detect", "evaluate"),
+    ("train", "batch"),
+    ("monitor", "field", "study"),
     ("cli", "web"),
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
@@ -54,7 +56,7 @@ def test_imports_point_downward(part):
         assert part not in parts_used_by(used), f"{part} and {used} import each other"
 
 
-@pytest.mark.parametrize("part", ["core", "images", "counting", "evaluate", "field", "monitor"])
+@pytest.mark.parametrize("part", ["core", "io", "images", "detect", "batch", "evaluate", "field", "monitor"])
 def test_the_counting_path_names_no_training_library(part):
     named = {(file, name) for file, name in imports_of(part) if name.split(".")[0] in TRAINING_LIBRARIES}
     assert named <= {("cuda_runtime.py", "onnxruntime")}  # which is loaded for --device cuda alone

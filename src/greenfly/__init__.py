@@ -10,10 +10,10 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 if TYPE_CHECKING:
-    from greenfly.counting.counter import Counter
+    from greenfly.detect.counter import Counter
 
 __all__ = ["GreenflyError", "load"]
 
@@ -35,6 +35,6 @@ def load(
     """
     from greenfly.core.clusters import LevelLimits
     from greenfly.core.model_file import read_model
-    from greenfly.counting.counter import Counter
+    from greenfly.detect.counter import Counter
 
     return Counter(read_model(model), LevelLimits(*levels or ()), device, thorough)

@@ -15,10 +15,10 @@ import pyarrow.parquet
 import pytest
 
 import greenfly
+from greenfly.batch import job
 from greenfly.core.plan import RunPlan
-from greenfly.counting import job
-from greenfly.counting.counter import above_thresholds
-from greenfly.counting.find import find_insects
+from greenfly.detect.counter import above_thresholds
+from greenfly.detect.find import find_insects
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.images.sample import SAMPLE_PATH

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from greenfly.counting.output_folder import held
-from greenfly.counting.output_tables import count_columns
+from greenfly.batch.output_folder import held
+from greenfly.batch.output_tables import count_columns
 
 
 def files_under(folder):

@@ -8,9 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import LevelLimits, clusters_of
-from greenfly.core.errors import GreenflyError
-from greenfly.core.geometry import union_area
-from greenfly.core.groups import group_numbers
+from greenfly.core.geometry import group_numbers, union_area
+from greenfly.errors import GreenflyError
 
 
 def row(count, gap, y=0):

@@ -9,7 +9,7 @@ import pytest
 
 import greenfly
 from greenfly.core.model_file import BUNDLED_MODEL, read_model, write_model
-from greenfly.counting.runtime import Runtime
+from greenfly.detect.runtime import Runtime
 
 
 def edited_copy(path, edit=lambda description: None, **members):

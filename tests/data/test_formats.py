@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.read import read_dataset
+from greenfly.errors import GreenflyError
 
 BOX = ("aphid", 20, 10, 60, 40)
 LABELIMG = """<annotation>

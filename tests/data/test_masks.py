@@ -3,8 +3,8 @@
 import pytest
 from PIL import Image
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.read import read_dataset
+from greenfly.errors import GreenflyError
 
 RED, GREEN = (250, 50, 83), (36, 179, 83)
 LEFT, RIGHT = (2, 2, 6, 8), (6, 2, 12, 8)

@@ -13,11 +13,11 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.data.formats.convert import convert_dataset
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.find import find_photos
 from greenfly.images.sample import render_leaf

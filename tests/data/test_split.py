@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.data.duplicates import Comparison, Duplicate
 from greenfly.data.split import split_samples
+from greenfly.errors import GreenflyError
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.count_errors import CountErrors
 from greenfly.evaluate.evaluation import evaluate
 from greenfly.evaluate.report import report_html

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 import greenfly
-from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Dataset
-from greenfly.counting.decode import fits_plan
-from greenfly.counting.runtime import Runtime
-from greenfly.counting.tiles import tiles
+from greenfly.detect.decode import fits_plan
+from greenfly.detect.runtime import Runtime
+from greenfly.detect.tiles import tiles
+from greenfly.errors import GreenflyError
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
 from greenfly.nn.dense.detectors import HEADS
 from greenfly.train.checkpoint import Checkpoint

@@ -10,12 +10,12 @@ import torch
 
 import greenfly
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Dataset
-from greenfly.counting.find import find_insects
 from greenfly.data.crops import CropSampler
 from greenfly.data.read import read_dataset
+from greenfly.detect.find import find_insects
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo

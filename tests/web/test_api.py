@@ -14,8 +14,8 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 import greenfly
-from greenfly.core.errors import GreenflyError
 from greenfly.data.read import read_dataset
+from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.web import guard
 from greenfly.web.app import create_app

@@ -8,7 +8,7 @@ import typer
 
 from greenfly.cli.console import show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 _BAR = 40
 
@@ -25,9 +25,9 @@ def check(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Count what labelled photos hold, and list their faults by file."""
-    from greenfly.core.new_folder import new_folder
     from greenfly.data.check import check_dataset
     from greenfly.data.contact_sheet import write_contact_sheets
+    from greenfly.io.files import new_folder
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, show_faults=False)
     checked = check_dataset(dataset)

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.text import plain_text
+from greenfly.errors import GreenflyError
+from greenfly.io.text import plain_text
 
 
 def show_note(text: str) -> None:

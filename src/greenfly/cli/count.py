@@ -10,11 +10,11 @@ import typer
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough, parse_levels
-from greenfly.cli.counting_process import start_counting_process
+from greenfly.cli.process import start_counting_process
 from greenfly.cli.ranges import within
-from greenfly.core.errors import GreenflyError
 from greenfly.core.extras import require_extra
-from greenfly.core.text import plain_text
+from greenfly.errors import GreenflyError
+from greenfly.io.text import plain_text
 
 
 def count(
@@ -73,11 +73,11 @@ def count(
 
     start_counting_process()
 
+    from greenfly.batch.job import Job
+    from greenfly.batch.output import Output, count_into, outcomes
     from greenfly.cli.count_table import CountTable
     from greenfly.core.clusters import infesting_label
     from greenfly.core.result import Result
-    from greenfly.counting.job import Job
-    from greenfly.counting.output import Output, count_into, outcomes
     from greenfly.field.same_scene import MOST_PHOTOS, distinct_counts
     from greenfly.images.find import find_photos
     from greenfly.images.sample import SAMPLE_PATH

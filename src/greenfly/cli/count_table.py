@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 from greenfly.core.result import Result
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 _WIDEST_NAME = 80
 _NUMBER_WIDTH = 7

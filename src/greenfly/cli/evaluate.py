@@ -10,8 +10,8 @@ import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note
 from greenfly.cli.count_options import ModelFile, Thorough
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
-from greenfly.core.files import write_atomically
-from greenfly.core.text import plain_text
+from greenfly.io.files import write_atomically
+from greenfly.io.text import plain_text
 
 
 def evaluate(

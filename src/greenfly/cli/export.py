@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from greenfly.cli.console import show_note
-from greenfly.cli.train_extra import start_training_process
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
+from greenfly.cli.process import start_training_process
+from greenfly.errors import GreenflyError
+from greenfly.io.files import write_atomically
 
 
 def export(

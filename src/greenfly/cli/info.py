@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 
 def info(

@@ -23,7 +23,7 @@ from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train
 from greenfly.cli.trend import trend
 from greenfly.cli.watch import watch
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -10,7 +10,7 @@ import greenfly
 from greenfly.cli.console import show_error, show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
 from greenfly.cli.ranges import within
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 _MOST_LITRES = 100_000
 
@@ -68,7 +68,6 @@ def map_field(
     device: Device = "cpu",
 ) -> None:
     """Make a map of infestation, and spray zones for a terminal."""
-    from greenfly.core.new_folder import new_folder
     from greenfly.field.maps.boundary import read_boundary
     from greenfly.field.maps.clock import zone_named
     from greenfly.field.maps.grid import Zoning, make_map
@@ -77,6 +76,7 @@ def map_field(
     from greenfly.field.maps.shapes import Rates
     from greenfly.field.maps.sightings import read_sightings
     from greenfly.field.maps.track import read_track
+    from greenfly.io.files import new_folder
 
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)
     if track is None and (any(offset) or clock_offset or start):

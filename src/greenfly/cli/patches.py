@@ -39,15 +39,15 @@ def patches(
 ) -> None:
     """Cut photos with aphid clusters into folds of patches with VOC labels, as the cluster paper does."""
     from greenfly.cli.text_table import show_table
-    from greenfly.core.csv_file import write_csv
-    from greenfly.core.errors import GreenflyError
-    from greenfly.core.new_folder import new_folder
     from greenfly.data.clusters.folds import make_folds
     from greenfly.data.clusters.labels import Variant
     from greenfly.data.clusters.patches import Cutting
     from greenfly.data.clusters.regions import region_source
     from greenfly.data.clusters.statistics import statistics_tables
     from greenfly.data.clusters.write import write_patches
+    from greenfly.errors import GreenflyError
+    from greenfly.io.files import new_folder
+    from greenfly.io.tables import write_csv
 
     with new_folder(out) as staging:
         dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from greenfly.cli.console import show_note
-from greenfly.cli.counting_process import start_counting_process
+from greenfly.cli.process import start_counting_process
 from greenfly.cli.trend import Rules
 
 Store = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds the photos, counts and corrections.")]

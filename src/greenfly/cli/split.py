@@ -52,10 +52,10 @@ def split(
     shares = [1.0] * folds if folds else _parse_ratios("8:1:1" if ratios is None else ratios)
 
     from greenfly.cli.text_table import show_table
-    from greenfly.core.new_folder import new_folder
     from greenfly.data.expand import originals
     from greenfly.data.split import split_samples
     from greenfly.data.split_folders import PARTS, write_folds, write_parts
+    from greenfly.io.files import new_folder
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     photos = originals(dataset.samples)

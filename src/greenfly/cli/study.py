@@ -9,7 +9,7 @@ import typer
 from greenfly.cli.console import show_note
 from greenfly.cli.count_options import Ray
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
-from greenfly.cli.train_extra import start_training_process
+from greenfly.cli.process import start_training_process
 
 if TYPE_CHECKING:
     from greenfly.evaluate.document import Document

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 
 def show_table(table: Sequence[Sequence[str]]) -> None:

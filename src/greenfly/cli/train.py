@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
+from greenfly.cli.process import start_training_process
 from greenfly.cli.ranges import above
-from greenfly.cli.train_extra import start_training_process
-from greenfly.core.errors import GreenflyError
-from greenfly.core.text import plain_text
+from greenfly.errors import GreenflyError
+from greenfly.io.text import plain_text
 
 if TYPE_CHECKING:
     from greenfly.core.model_file import Model

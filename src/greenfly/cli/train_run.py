@@ -6,11 +6,11 @@ from functools import partial
 
 from greenfly.cli.console import progress_bar, show_note
 from greenfly.cli.text_table import show_table
-from greenfly.core.files import write_atomically
-from greenfly.core.text import plain_text
 from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.report import report_html
 from greenfly.evaluate.tables import INTERVALS, side_by_side
+from greenfly.io.files import write_atomically
+from greenfly.io.text import plain_text
 from greenfly.train.comparison import NEW, bundled_on, compare, verdict
 from greenfly.train.finish import Trained
 from greenfly.train.fit import Status

@@ -58,8 +58,8 @@ def trend(
         raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
     from greenfly.cli.text_table import show_table
-    from greenfly.core.text import plain_text
     from greenfly.evaluate.document import claim_for_report, write_document
+    from greenfly.io.text import plain_text
     from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.efficacy import trials
     from greenfly.monitor.report import advice, trend_report

@@ -13,10 +13,10 @@ import typer
 import greenfly
 from greenfly.cli.console import show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
-from greenfly.cli.counting_process import start_counting_process
+from greenfly.cli.process import start_counting_process
 from greenfly.cli.ranges import within
-from greenfly.core.new_folder import check_new_or_empty
-from greenfly.core.text import plain_text
+from greenfly.io.files import check_new_or_empty
+from greenfly.io.text import plain_text
 
 if TYPE_CHECKING:
     from greenfly.field.watch import Watch

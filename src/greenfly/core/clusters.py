@@ -7,9 +7,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.errors import GreenflyError
-from greenfly.core.geometry import close_pairs, group_hulls
-from greenfly.core.groups import group_numbers
+from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
+from greenfly.errors import GreenflyError
 
 APHID, CLUSTER = "aphid", "cluster"
 LINK = 2.0

@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 _LIBRARIES = {
     "train": ("torch", "torchvision", "timm", "nncf", "onnx", "onnxruntime", "safetensors"),

@@ -130,3 +130,16 @@ def _expand(counts: Indices) -> tuple[Indices, Indices]:
     """Counts [2, 0, 1] give the owners [0, 0, 2] and the offsets [0, 1, 0]."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def group_numbers(count: int, first: Indices, second: Indices) -> Indices:
+    """A number for each of `count` things, equal for those that the pairs link, and rising with their first members."""
+    leader = np.arange(count)
+    while len(first):
+        np.minimum.at(leader, np.maximum(first, second), np.minimum(first, second))
+        while ((above := leader[leader]) != leader).any():
+            leader = above
+        first, second = leader[first], leader[second]
+        apart = first != second
+        first, second = first[apart], second[apart]
+    return np.unique(leader, return_inverse=True)[1]

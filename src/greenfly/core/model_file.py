@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from greenfly.core.card import Credit, ModelCard
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
 from greenfly.core.plan import RunPlan
 from greenfly.core.ranges import ALL, Widths
+from greenfly.errors import GreenflyError
+from greenfly.io.files import write_atomically
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "assets" / "aphids.greenfly"
 FORMAT_VERSION = 2

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import file_digest
+from greenfly.errors import GreenflyError
+from greenfly.io.files import file_digest
 
 IGNORED = "?"
 """The label of a box that may or may not hold an insect. Training neither asks for a find there nor punishes one."""

@@ -16,11 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Floats
-from greenfly.core.errors import GreenflyError
-from greenfly.core.geometry import overlapping_pairs
-from greenfly.core.groups import group_numbers
+from greenfly.core.geometry import group_numbers, overlapping_pairs
 from greenfly.core.sample import Sample
 from greenfly.data.alignment import THUMBNAIL_SIDE, WORKING_SIDE, Fingerprint, propose_alignments
+from greenfly.errors import GreenflyError
 from greenfly.images.reduced import read_reduced
 
 CUT_FROM = "cut_from"

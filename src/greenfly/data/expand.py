@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.augment import Augmentation, Picture
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.metadata import part_of
 from greenfly.data.pool import PhotoPool
+from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import Pyramid
+from greenfly.io.files import new_folder
 
 MADE_BY, MADE_FROM = "made_by", "made_from"
 

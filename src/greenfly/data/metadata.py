@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
-from greenfly.core.csv_file import csv_bytes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Fault, Sample
-from greenfly.core.text import unguarded_text
 from greenfly.data.formats.layout import METADATA, PART_NAMES, Layout, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex, folded
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import Table, read_table
+from greenfly.errors import GreenflyError
+from greenfly.io.tables import csv_bytes
+from greenfly.io.text import unguarded_text
 
 FOLDER = "folder"
 SOURCE_FOLDER = "source_folder"

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Fault, Mask, Sample
 from greenfly.data.formats.class_names import ClassLists
 from greenfly.data.formats.fit import fit_boxes
@@ -19,6 +18,7 @@ from greenfly.data.formats.raw import Frame, RawLabels
 from greenfly.data.formats.recognise import FORMAT_NAMES, read_label_file
 from greenfly.data.formats.sidecar import Sidecars, same_boxes
 from greenfly.data.metadata import FOLDER, read_metadata
+from greenfly.errors import GreenflyError
 from greenfly.images.read import read_header
 
 _UNCHECKED = "a model made its labels and they are unchanged. Correct them, or give --accept-predictions."

@@ -6,10 +6,10 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from greenfly.core.boxes import Floats, Indices
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.data.duplicates import Comparison, compare_scenes, linked_groups, links_by_name
 from greenfly.data.metadata import column_values
+from greenfly.errors import GreenflyError
 
 
 def split_samples(

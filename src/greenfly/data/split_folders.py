@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.errors import GreenflyError
 
 PARTS = ("train", "val", "test")
 

@@ -9,7 +9,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.ranges import ALL, COVERAGE, Widths, spread
 from greenfly.core.sample import Dataset
-from greenfly.counting.merge import outer_scores
+from greenfly.detect.merge import outer_scores
 
 FEWEST_PHOTOS = round(COVERAGE / (1 - COVERAGE))
 """With fewer, even the worst error seen is beaten more than one time in ten."""

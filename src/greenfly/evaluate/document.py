@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from greenfly.core.csv_file import Cell, write_csv
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
-from greenfly.core.text import plain_text
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.bootstrap import Estimate
 from greenfly.evaluate.markup import page_html, table_html, text
 from greenfly.evaluate.report import check_report_path
 from greenfly.evaluate.tables import Table, figure, with_interval
+from greenfly.io.files import write_atomically
+from greenfly.io.tables import Cell, write_csv
+from greenfly.io.text import plain_text
 
 
 class Figure(NamedTuple):

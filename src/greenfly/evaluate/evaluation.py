@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.ranges import ALL
 from greenfly.core.sample import Sample
-from greenfly.counting.counter import above_thresholds
 from greenfly.data.metadata import column_values
+from greenfly.detect.counter import above_thresholds
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.curve import Curve
 from greenfly.evaluate.scores import JudgedPhoto, Scores, score_photos
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 OPENING = '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="greenfly">'
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import cannot_write
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.gallery import worst_photos
 from greenfly.evaluate.markup import OPENING, page_html, table_html, text
 from greenfly.evaluate.plots import counts_plot, precision_recall_plot
 from greenfly.evaluate.scores import Scores
 from greenfly.evaluate.tables import INTERVALS, breakdown_tables, figure, figure_tables, interval, side_by_side
+from greenfly.io.files import cannot_write
 
 
 def report_html(

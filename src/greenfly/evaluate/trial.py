@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.ranges import COVERAGE
 from greenfly.core.result import Result
 from greenfly.core.sample import Dataset, Sample
 from greenfly.core.stream import stream
-from greenfly.counting.counter import Counter
 from greenfly.data.metadata import column_values
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import SCORE_FLOOR, Evaluation, evaluate, scored_labels, sought_labels
 from greenfly.images.read import read_photo
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from greenfly.core.boxes import Floats
 from greenfly.core.clusters import APHID, CLUSTER, infesting_label
-from greenfly.core.errors import GreenflyError
 from greenfly.core.geometry import union_area
 from greenfly.core.result import Result
+from greenfly.errors import GreenflyError
 
 State = Literal["spray", "off", "unknown"]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Floats
-from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Result
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.field.alignment import Landmarks, align, at_full_size
 from greenfly.field.scene import Scene
 from greenfly.field.video.frames import reduced_grey

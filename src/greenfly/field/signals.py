@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 from greenfly.field.nozzle import Boom, Nozzles, Signal
 from greenfly.field.watch import Notice, Seen, Watch
 

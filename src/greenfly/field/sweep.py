@@ -6,7 +6,7 @@ import numpy as np
 
 from greenfly.core.boxes import Floats
 from greenfly.core.result import Result
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 from greenfly.field.alignment import at_full_size, moved, moved_boxes
 from greenfly.field.motion import WORKING_SIDE, Motion
 from greenfly.field.scene import Scene

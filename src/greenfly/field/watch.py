@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Result
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.field.sweep import Sweep
 from greenfly.field.video.frames import Frame, Gap, Skipped
 from greenfly.field.video.sources import Source, open_source, public_name

@@ -14,8 +14,8 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from greenfly.core.boxes import Pixels
-from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Position
+from greenfly.errors import GreenflyError
 from greenfly.images.decode import decode, has_deep_colour, to_rgb, turn_upright
 from greenfly.images.exif import read_orientation, read_position, read_taken
 from greenfly.images.formats import FORMAT_NAMES, open_image

@@ -8,7 +8,7 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.images.sample_aphid import paint_aphid
 
 SAMPLE_PATH = Path(__file__).parent.parent / "assets" / "sample.jpg"

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.nn.backbones import RESNETS, MobileNet
 from greenfly.nn.centre_head import CentreHead
 from greenfly.nn.dense.detectors import HEADS, WIDTHS, dense_detector

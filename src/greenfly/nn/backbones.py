@@ -6,7 +6,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 MOBILENET_WEIGHTS = "mobilenetv4_conv_small.e2400_r224_in1k"
 RESNETS = {"resnet18": (128, 256, 512), "resnet50": (512, 1024, 2048)}

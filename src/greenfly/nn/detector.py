@@ -42,7 +42,7 @@ class Head(nn.Module, ABC):
 
     @abstractmethod
     def decode(self, raw: list[Tensor]) -> list[Tensor]:
-        """The outputs that every graph gives: scores, then details, for each stride. See `counting.decode`."""
+        """The outputs that every graph gives: scores, then details, for each stride. See `detect.tiles`."""
 
     def plan_for(self, crop: int) -> RunPlan:
         """How to run the network once it has learned on crops of this side."""

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.clusters.folds import make_folds
 from greenfly.data.clusters.labels import Labels, Variant
 from greenfly.data.clusters.patches import Cutting
 from greenfly.data.clusters.regions import RegionSource
 from greenfly.data.clusters.write import write_patches
+from greenfly.errors import GreenflyError
+from greenfly.io.files import new_folder
 
 _FOLDER, _RECORD = "patches", ".clusters.json"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
-from greenfly.counting.counter import above_thresholds
+from greenfly.detect.counter import above_thresholds
 from greenfly.evaluate.curve import Curve
 from greenfly.evaluate.document import Document, Figure, Row, Section
 from greenfly.evaluate.matching import Overlaps

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greenfly.core.clusters import CLUSTER
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.clusters.labels import Variant
 from greenfly.data.clusters.patches import Cutting
 from greenfly.data.clusters.regions import region_source
 from greenfly.data.duplicates import Comparison
 from greenfly.data.split import split_samples
+from greenfly.errors import GreenflyError
 from greenfly.study.cluster_patches import CutSet, cut_set
 from greenfly.study.folder import RUNS, claim_folder
 from greenfly.study.runs import Budget, Run

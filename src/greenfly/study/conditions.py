@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.files import write_atomically
 from greenfly.core.geometry import close_pairs
 from greenfly.core.sample import Sample
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
+from greenfly.io.files import write_atomically
 
 SCENE, LIGHT, AGGREGATION = "scene", "light", "aggregation"
 DARKENED = "low light (darkened copies)"

@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import cannot_write, write_atomically
 from greenfly.core.sample import Dataset
+from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER
+from greenfly.io.files import cannot_write, write_atomically
 
 RUNS = "runs"
 _MANIFEST = "study.json"

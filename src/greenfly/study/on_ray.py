@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.ray_cluster import ray_cluster
+from greenfly.batch.ray_cluster import ray_cluster
+from greenfly.errors import GreenflyError
 from greenfly.study.runs import Run, carry_out
 
 _CORES = 2

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset
 from greenfly.data.expand import originals
 from greenfly.data.split import split_samples
+from greenfly.errors import GreenflyError
 from greenfly.study.conditions import SCENE, darkened_copies
 from greenfly.study.folder import RUNS, claim_folder
 from greenfly.study.runs import Budget, Run

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.trial import finds_on
+from greenfly.io.files import write_atomically
 from greenfly.train.fit import Status
 from greenfly.train.job import Job
 from greenfly.train.outputs import is_finished

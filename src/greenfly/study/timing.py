@@ -8,8 +8,8 @@ import numpy as np
 
 from greenfly.core.boxes import Pixels
 from greenfly.core.model_file import Model
-from greenfly.counting.find import find_insects
-from greenfly.counting.runtime import Runtime
+from greenfly.detect.find import find_insects
+from greenfly.detect.runtime import Runtime
 from greenfly.images.pyramid import Pyramid
 
 _ROUNDS = 15

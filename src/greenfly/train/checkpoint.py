@@ -7,8 +7,8 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
+from greenfly.errors import GreenflyError
+from greenfly.io.files import write_atomically
 from greenfly.train.job import Job
 from greenfly.train.learner import Learner
 from greenfly.train.outputs import checkpoint_path

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from greenfly.core.model_file import Model, read_model
 from greenfly.core.sample import Dataset
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 from greenfly.evaluate.evaluation import Evaluation, evaluate
 from greenfly.evaluate.trial import finds_on
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from greenfly.core.boxes import Pixels
 from greenfly.core.card import ModelCard
 from greenfly.core.model_file import Model
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.evaluate.evaluation import Evaluation, evaluate
 from greenfly.evaluate.trial import finds_on

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.crops import CropSampler
+from greenfly.errors import GreenflyError
 from greenfly.train.checkpoint import Checkpoint, Standing
 from greenfly.train.clock import Clock
 from greenfly.train.job import Job

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.duplicates import Comparison, compare_scenes, fullest_of_each_scene
 from greenfly.data.expand import made_from, originals
 from greenfly.data.metadata import part_of
 from greenfly.data.split import split_samples
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
 
 _SHARE, _MOST_SHARE = 1 / 5, 1 / 3

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import torch
 
-from greenfly.core.allocator import keep_freed_memory
 from greenfly.data.crops import CropSampler
 from greenfly.train.batches import to_tensors
 from greenfly.train.learner import Learner, Lesson
@@ -25,7 +24,6 @@ def learn(learner: Learner, sampler: CropSampler, labels: Sequence[str], schedul
         count, size = learner.recipe.batch_at(progress)
         return learner.study(*to_tensors(sampler.batch(count // parts, size), labels, learner.device))
 
-    keep_freed_memory()
     with _cores_shared_by(parts), ThreadPoolExecutor(parts, initializer=_skip_denormals) as executor:
         for progress in schedule:
             lessons = list(executor.map(study, [progress] * parts))

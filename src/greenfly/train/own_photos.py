@@ -9,11 +9,11 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.card import Credit
-from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import Model
 from greenfly.core.ranges import ALL
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.crops import Source
+from greenfly.errors import GreenflyError
 from greenfly.train.hold_out import hold_out
 from greenfly.train.job import Job
 from greenfly.train.presets import quick_recipe

@@ -12,10 +12,10 @@ from greenfly.core.geometry import overlaps
 from greenfly.core.plan import RunPlan
 from greenfly.core.sample import Dataset, Sample
 from greenfly.core.stream import stream
-from greenfly.counting.find import find_insects
-from greenfly.counting.runtime import Runtime
 from greenfly.data.crops import CropSampler, Source
 from greenfly.data.pool import Loaded, PhotoPool
+from greenfly.detect.find import find_insects
+from greenfly.detect.runtime import Runtime
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.nn.detector import Detector

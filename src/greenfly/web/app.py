@@ -12,8 +12,8 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.text import plain_text
+from greenfly.errors import GreenflyError
+from greenfly.io.text import plain_text
 from greenfly.web.guard import Guard
 from greenfly.web.routes import export, models, photos, trends
 from greenfly.web.service import Service

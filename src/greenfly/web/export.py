@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import IO
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.csv_file import Cell, csv_bytes
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.errors import GreenflyError
+from greenfly.io.tables import Cell, csv_bytes
 from greenfly.monitor.records import RANGE_DEVIATIONS
 from greenfly.web.lessons import checked_pictures
 from greenfly.web.service import Service

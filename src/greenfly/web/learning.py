@@ -11,12 +11,12 @@ from typing import Any
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import APHID
-from greenfly.core.errors import GreenflyError
 from greenfly.core.model_file import Model, read_model, write_model
 from greenfly.core.sample import Sample
-from greenfly.counting.counter import Counter
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.split import split_samples
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import evaluate
 from greenfly.evaluate.trial import finds_on
 from greenfly.web.lessons import SOURCE, UNIT, checked_pictures

@@ -6,7 +6,7 @@ from contextlib import suppress
 import uvicorn
 from fastapi import FastAPI
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 LOOPBACK = "127.0.0.1"
 _MOST_CONNECTIONS = 200

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from greenfly.core.clusters import APHID
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import Photo, read_upload
 from greenfly.images.reduced import reduced

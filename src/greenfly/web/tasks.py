@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.web.store.database import ConflictError
 
 Report = Callable[[float], None]

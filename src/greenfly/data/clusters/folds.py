@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.clusters.regions import RegionSource
 from greenfly.data.duplicates import Comparison, compare_photos, fullest_of_each_scene
 from greenfly.data.expand import originals
 from greenfly.data.split import split_samples
+from greenfly.errors import GreenflyError
 
 VIEW = "view"
 

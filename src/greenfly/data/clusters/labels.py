@@ -7,8 +7,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.clusters import CLUSTER
-from greenfly.core.geometry import close_pairs, group_hulls
-from greenfly.core.groups import group_numbers
+from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
 from greenfly.data.clusters.regions import Region
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import APHID, CLUSTER, LINK, cluster_members
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.formats.mask_pixels import read_pixels
+from greenfly.errors import GreenflyError
 from greenfly.images.decode import turn_upright
 
 

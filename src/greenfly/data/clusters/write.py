@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greenfly.core.clusters import CLUSTER
-from greenfly.core.csv_file import CsvFile
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
 from greenfly.data.clusters.folds import VIEW, Folds
@@ -20,6 +19,7 @@ from greenfly.data.formats.voc import encode_voc_file
 from greenfly.data.formats.write import unique_names
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
+from greenfly.io.tables import CsvFile
 
 _QUALITY = 95
 

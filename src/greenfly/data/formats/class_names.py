@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.layout import CLASS_LIST, CLASS_LISTS, YAML_SUFFIXES, Layout
 from greenfly.data.formats.legend import BACKGROUND, LEGENDS, Colour, Legend, read_legend
 from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_text, read_yaml
 from greenfly.data.formats.raw import RawLabels
+from greenfly.errors import GreenflyError
 
 # LabelImg starts every classes.txt with these, unless its user removes them.
 _LABELIMG_EXAMPLES = ("dog", "person", "cat", "tv", "car", "meatballs", "marinara sauce")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Sample
 from greenfly.data.formats.parse import label_name, number, stated_size
 from greenfly.data.formats.raw import RawLabels
+from greenfly.errors import GreenflyError
 
 
 def read_coco(file: Path, coco: dict[str, Any]) -> list[RawLabels]:

@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.parse import label_name, number, stated_size
 from greenfly.data.formats.raw import RawLabels
+from greenfly.errors import GreenflyError
 
 
 def read_cvat(file: Path, root: Element) -> list[RawLabels]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.frames import choose_frame, frame_size, turn_box_upright
 from greenfly.data.formats.raw import Corners, Frame, RawLabels
+from greenfly.errors import GreenflyError
 from greenfly.images.read import Header
 
 _ROUNDING = 0.05  # pixels; a box that overhangs by less is clipped without a word

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.raw import Corners, Frame, RawLabels
+from greenfly.errors import GreenflyError
 from greenfly.images.read import Header
 
 _OVERHANG = 1.02

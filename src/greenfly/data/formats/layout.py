@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.core.sample import Fault
 from greenfly.data.formats.legend import LEGENDS
 from greenfly.data.formats.parse import MALFORMED, read_yaml
+from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
 
 SIDECAR = "greenfly.json"

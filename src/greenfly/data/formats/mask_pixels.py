@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.legend import Colour
+from greenfly.errors import GreenflyError
 from greenfly.images.formats import open_image
 from greenfly.images.read import MAX_PIXELS
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.class_names import ClassNames
 from greenfly.data.formats.layout import SIDECAR, Layout, folders_below
 from greenfly.data.formats.legend import BACKGROUND, LABELMAP, Colour
@@ -15,6 +14,7 @@ from greenfly.data.formats.mask_pixels import JPEG_MASK, WHITE, MaskPixels, read
 from greenfly.data.formats.match import stem_key
 from greenfly.data.formats.parse import MALFORMED
 from greenfly.data.formats.raw import Corners, RawLabels
+from greenfly.errors import GreenflyError
 from greenfly.images.formats import open_image
 from greenfly.images.reduced import read_reduced
 

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.layout import Place, folders_below, place_of
+from greenfly.errors import GreenflyError
 from greenfly.images.find import PHOTO_SUFFIXES
 
 

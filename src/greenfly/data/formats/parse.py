@@ -11,7 +11,7 @@ import yaml
 from defusedxml import ElementTree as GuardedTree
 from defusedxml import EntitiesForbidden
 
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 
 MAX_FILE_BYTES = 2**30
 MAX_YAML_BYTES = 2**20

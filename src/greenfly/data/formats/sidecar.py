@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.errors import GreenflyError
 from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.sample import Sample
 from greenfly.data.formats.layout import SIDECAR
 from greenfly.data.formats.match import stem_key
 from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_json
+from greenfly.errors import GreenflyError
 
 _RESAVING = 1.05  # pixels; LabelImg cuts off fractions, and moves an edge from 0 to 1
 

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from greenfly.core.sample import Sample
-from greenfly.core.text import plain_text
 from greenfly.data.formats.class_names import ClassNames, encode_class_list
 from greenfly.data.formats.parse import label_name, number, stated_size
 from greenfly.data.formats.raw import RawLabels
+from greenfly.io.text import plain_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -8,10 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from greenfly.core.errors import GreenflyError
-from greenfly.core.new_folder import new_folder
 from greenfly.core.sample import Sample
-from greenfly.core.text import plain_text
 from greenfly.data.formats.coco import encode_coco
 from greenfly.data.formats.layout import METADATA, SIDECAR
 from greenfly.data.formats.match import stem_key
@@ -19,7 +16,10 @@ from greenfly.data.formats.sidecar import encode_sidecar
 from greenfly.data.formats.voc import encode_voc
 from greenfly.data.formats.yolo import encode_description, encode_yolo
 from greenfly.data.metadata import FOLDER, SOURCE_FOLDER, encode_metadata
+from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES
+from greenfly.io.files import new_folder
+from greenfly.io.text import plain_text
 
 LabelFormat = Literal["voc", "coco", "yolo"]
 

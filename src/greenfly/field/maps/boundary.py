@@ -11,8 +11,8 @@ from shapely.errors import ShapelyError
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.parse import MALFORMED, cause_of, read_json
+from greenfly.errors import GreenflyError
 
 
 def read_boundary(file: Path) -> BaseGeometry:

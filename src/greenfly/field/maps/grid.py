@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from greenfly.core.boxes import Floats, Indices
 from greenfly.core.clusters import LEVELS
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.maps.placing import Placed
 from greenfly.field.maps.plane import Plane
 from greenfly.field.maps.sightings import UNUSABLE, Sightings

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.csv_file import write_csv
 from greenfly.field.maps.grid import GRADE_NAMES, FieldMap
 from greenfly.field.maps.isoxml import write_isoxml
 from greenfly.field.maps.page import map_page
 from greenfly.field.maps.placing import Placed
 from greenfly.field.maps.shapes import Rates, write_grid, write_zones
 from greenfly.field.maps.sightings import Sightings
+from greenfly.io.tables import write_csv
 
 
 def write_map(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Floats
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.maps.clock import seconds_of
 from greenfly.field.maps.plane import is_position
 from greenfly.field.maps.sightings import Sightings

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
-from greenfly.core.errors import GreenflyError
 from greenfly.core.result import Quality
-from greenfly.core.text import unguarded_text
-from greenfly.counting.counter import Counter
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import stream_table
+from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
+from greenfly.io.text import unguarded_text
 
 UNUSABLE = -1
 RESULT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
@@ -131,7 +131,7 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
 
 
 def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
-    from greenfly.counting.parquet import parquet_rows
+    from greenfly.batch.parquet import parquet_rows
 
     for name, quality, level, clusters, lat, lon, taken, model in parquet_rows(
         file, [n for n in _COLUMNS if n != "time"]

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from greenfly.core.boxes import Floats
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.parse import MALFORMED, cause_of, number, read_xml
 from greenfly.data.formats.table import stream_table
+from greenfly.errors import GreenflyError
 from greenfly.field.maps.clock import seconds_of
 from greenfly.field.maps.plane import Plane, is_position
 from greenfly.field.maps.sightings import decimal

@@ -11,7 +11,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from greenfly.core.boxes import Pixels
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.video.frames import Frame
 from greenfly.images.decode import turn_upright
 from greenfly.images.read import Photo

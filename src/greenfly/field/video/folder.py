@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.video.frames import Frame, Skipped
 from greenfly.images.find import find_photos
 from greenfly.images.read import read_photo

@@ -10,7 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.video.frames import Frame, Gap
 from greenfly.images.read import Photo
 

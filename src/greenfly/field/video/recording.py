@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Pixels
-from greenfly.core.csv_file import CsvFile
-from greenfly.core.errors import GreenflyError
-from greenfly.core.files import write_atomically
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.plots import series_plot
 from greenfly.images.draw import draw_overlay
 from greenfly.images.reduced import reduced
+from greenfly.io.files import write_atomically
+from greenfly.io.tables import CsvFile
 
 if TYPE_CHECKING:
     from greenfly.field.watch import Seen

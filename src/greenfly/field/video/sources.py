@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.field.video.decode import Video
 from greenfly.field.video.folder import folder_frames
 from greenfly.field.video.frames import Frame, Gap, Skipped

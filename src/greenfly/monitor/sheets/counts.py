@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
 
 from greenfly.core.clusters import APHID
-from greenfly.core.errors import GreenflyError
-from greenfly.core.text import unguarded_text
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import Table, read_table
+from greenfly.errors import GreenflyError
+from greenfly.io.text import unguarded_text
 from greenfly.monitor.records import PLURALS, RANGE_DEVIATIONS, Action, Event, Kind, Record
 from greenfly.monitor.sheets.dates import DateOrder, read_moments
 from greenfly.monitor.sheets.numbers import read_numbers

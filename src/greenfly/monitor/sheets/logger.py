@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 
-from greenfly.core.errors import GreenflyError
 from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.table import Table, read_table
+from greenfly.errors import GreenflyError
 from greenfly.monitor.climate import Readings
 from greenfly.monitor.sheets.dates import DateOrder, read_moments
 from greenfly.monitor.sheets.numbers import read_numbers

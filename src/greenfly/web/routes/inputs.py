@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from greenfly.core.text import plain_text
+from greenfly.io.text import plain_text
 from greenfly.monitor.boards import BOARD_CM
 from greenfly.monitor.records import Action, Kind
 from greenfly.web.service import Service

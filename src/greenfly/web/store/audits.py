@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 from greenfly.evaluate.count_errors import CountErrors
 from greenfly.web.review import model_count
 from greenfly.web.store.database import Database

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from greenfly.core.errors import GreenflyError
+from greenfly.errors import GreenflyError
 
 FILE_NAME = "greenfly.sqlite"
 MIGRATIONS = (Path(__file__).with_name("schema.sql").read_text("utf-8"),)

@@ -1,0 +1,1 @@
+"""Counting folders: output files, resuming, and Ray."""
