@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.files import write_atomically
 from greenfly.core.model_file import Model
 from greenfly.core.sample import Sample
-from greenfly.counting.counter import Counter
+from greenfly.detect.counter import Counter
+from greenfly.io.files import write_atomically
 
 # Views disagree on where one aphid of a crowd ends, which lowers its score. A weak find by itself is mostly a speck.
 IN_A_CROWD, ALONE = 0.6, 0.75
