@@ -9,7 +9,7 @@ import greenfly
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
 from greenfly.detect.counter import Counter
-from greenfly.images.heat_map import draw_heat_map
+from greenfly.images.draw import draw_heat_map
 from greenfly.images.sample import SAMPLE_PATH
 
 

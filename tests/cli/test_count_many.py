@@ -15,7 +15,7 @@ import pyarrow.parquet
 import pytest
 
 import greenfly
-from greenfly.batch import job
+from greenfly.batch import counting
 from greenfly.core.plan import RunPlan
 from greenfly.detect.counter import above_thresholds
 from greenfly.detect.find import find_insects
@@ -59,7 +59,7 @@ def stopped(cli, photos, monkeypatch):
         read.append(path.name)
         return read_photo(path)
 
-    monkeypatch.setattr(job, "read_photo", reading)
+    monkeypatch.setattr(counting, "read_photo", reading)
     assert cli("count", "photos", "--out", "out", "--min-score", 0.1).status == 130
     stops.clear()
     read.clear()

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from greenfly.batch.output_folder import held
-from greenfly.batch.output_tables import count_columns
+from greenfly.batch.output import count_columns, held
 
 
 def files_under(folder):

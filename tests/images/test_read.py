@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from greenfly import GreenflyError
-from greenfly.images import decode
+from greenfly.images import formats
 from greenfly.images.read import Header, read_header, read_photo
 
 RGB = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 17, 3), np.uint8), (83, 61))
@@ -56,8 +56,8 @@ def assert_reads_as(expected, data, folder):
 def _both_sizes(request, monkeypatch):
     """Also send small pictures down the path that large ones take."""
     if request.param == "large":
-        monkeypatch.setattr(decode, "_LARGE_PIXELS", 0)
-        monkeypatch.setattr(decode, "_STRIP_PIXELS", 600)
+        monkeypatch.setattr(formats, "_LARGE_PIXELS", 0)
+        monkeypatch.setattr(formats, "_STRIP_PIXELS", 600)
 
 
 @pytest.mark.usefixtures("_both_sizes")
@@ -199,8 +199,8 @@ def test_an_absurd_header_is_refused_with_the_limit():
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
 def test_pillows_own_size_limit_is_left_alone(kind, mode, monkeypatch):
     data = encoded(kind, IMAGE.convert(mode))
-    monkeypatch.setattr(decode, "_LARGE_PIXELS", 1000)
-    monkeypatch.setattr(decode, "_STRIP_PIXELS", 600)
+    monkeypatch.setattr(formats, "_LARGE_PIXELS", 1000)
+    monkeypatch.setattr(formats, "_STRIP_PIXELS", 600)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     assert read_photo(data).pixels.shape == RGB.shape
     assert Image.MAX_IMAGE_PIXELS == 1000

@@ -1,118 +1,204 @@
-"""Counting photos into an output folder: two tables, and an overlay and a heat map for each photo."""
+"""The output folder of a run and the tables in it. No file is ever overwritten.
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+The folder itself may hold the user's photos, so only its subfolders of overlays are hidden from the search for photos.
+"""
+
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, BinaryIO, Self
 
-from greenfly.batch.job import Job, Outcome
-from greenfly.batch.journal import Journal, counted_already
-from greenfly.batch.on_ray import outcomes_on_ray
-from greenfly.batch.output_folder import (
-    COUNTS,
-    DETECTIONS,
-    HEAT_MAPS,
-    LABELS,
-    OVERLAYS,
-    OverlayFolder,
-    held,
-    set_aside,
-)
-from greenfly.batch.output_tables import DETECTION_COLUMNS, count_columns, count_row, detection_rows
-from greenfly.batch.parquet import ParquetFile
+from greenfly.core.extras import require_extra
+from greenfly.core.ranges import ALL
 from greenfly.core.result import Result
-from greenfly.core.sample import Sample
-from greenfly.core.stream import stream
-from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.io.files import write_atomically
-from greenfly.io.tables import CsvFile
+from greenfly.images.find import OUTPUT_MARKER
+from greenfly.io.files import cannot_write
+from greenfly.io.tables import Cell
+from greenfly.io.text import plain_text, spreadsheet_text
+
+COUNTS = "counts.csv"
+DETECTIONS = "detections.csv"
+OVERLAYS = "overlays"
+HEAT_MAPS = "heat-maps"
+LABELS = "predicted-labels"
+EARLIER_RUNS = "earlier-runs"
+_RUN_FILES = (COUNTS, DETECTIONS, "counts.parquet", "detections.parquet", OVERLAYS, HEAT_MAPS, LABELS)
+# Shows that the names above are greenfly's in this folder, and is locked while a run writes there.
+_CLAIM = ".greenfly-run"
+_LONGEST_STEM = 240  # bytes; file systems allow 255, and a number and a suffix follow
+
+# The columns of counts.csv that come before the labels'.
+_PHOTO_COLUMNS: dict[str, Callable[[Result], Cell]] = {
+    "photo": lambda result: result.photo,
+    "folder": lambda result: str(Path(result.photo or "").parent),
+    "width": lambda result: result.width,
+    "height": lambda result: result.height,
+    "taken": lambda result: result.taken,
+    "lat": lambda result: result.position.lat if result.position else None,
+    "lon": lambda result: result.position.lon if result.position else None,
+    "model": lambda result: result.model,
+    "quality": lambda result: result.quality,
+}
+_PHOTO_TYPES = dict.fromkeys(_PHOTO_COLUMNS, str) | {"width": int, "height": int, "lat": float, "lon": float}
+_LAST_TYPES = {"level": str, "clusters": int, "cover": float}
+DETECTION_COLUMNS: dict[str, type] = {"photo": str, "label": str} | dict.fromkeys(
+    ("score", "x1", "y1", "x2", "y2"), float
+)
+
+_ROWS_PER_GROUP = 50_000
+_PARQUET_TYPES = {str: "string", int: "int64", float: "float64"}
 
 
-@dataclass(frozen=True)
-class Output:
-    folder: Path
-    given: Sequence[Path]
-    """The files and folders that the photos were found in."""
-    overlays: bool = True
-    parquet: bool = False
-    label_format: Literal["voc", "coco", "yolo"] | None = None
-    """With it, the counted boxes are written as a data set after the last photo."""
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Hold `folder` for one run."""
+    with ExitStack() as stack:
+        try:
+            _refuse_foreign_files(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            _lock(stack.enter_context((folder / _CLAIM).open("ab")), folder)
+        except OSError as error:
+            raise cannot_write(Path(error.filename or folder), error) from error
+        yield
 
 
-def outcomes(counter: Counter, job: Job, photos: Sequence[Path], ray: str | None) -> Generator[Outcome]:
-    """In order; here, or on the Ray cluster at that address."""
-    return outcomes_on_ray(ray, counter, job, photos) if ray else stream(lambda path: job.run(counter, path), photos)
+def set_aside(folder: Path) -> None:
+    """Move the last run's files to `earlier-runs/NUMBER`."""
+    try:
+        if files := _run_files(folder):
+            earlier = folder / EARLIER_RUNS
+            earlier.mkdir(exist_ok=True)
+            last = max((int(run.name) for run in earlier.iterdir() if run.name.isdecimal()), default=0)
+            target = earlier / f"{last + 1:03}"
+            target.mkdir()
+            for path in files:
+                path.rename(target / path.name)
+    except OSError as error:
+        raise cannot_write(Path(error.filename or folder), error) from error
 
 
-def count_into(
-    output: Output,
-    counter: Counter,
-    photos: Sequence[Path],
-    min_score: float | None,
-    ray: str | None,
-    tell: Callable[[str], None],
-) -> Iterator[Result | GreenflyError]:
-    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read."""
-    folder, job = output.folder, Job(min_score, output.overlays, hashes=True)
-    settings = ascii((counter.model_id, counter.levels, counter.device, job, [str(path) for path in output.given]))
-    predictions: list[Sample] = []
-    with held(folder), ExitStack() as stack:
-        # With none, these are other photos at the same path, as from the next card, and the last results must stay.
-        if done := counted_already(folder, settings, photos):
-            tell(f"Going on where the last run stopped: {len(done):,} photos are counted already.")
-        else:
-            set_aside(folder)
-        journal = stack.enter_context(closing(Journal(folder, settings, goes_on=bool(done))))
-        missing = [photo for photo in photos if photo not in done]
-        write_rows = _tables(output, counter.labels, stack)
-        folders = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
-        fresh = stack.enter_context(closing(outcomes(counter, job, missing, ray)))
-        for photo in photos:
-            result = journal.result(photo) if photo in done else _kept(photo, next(fresh), journal, folders)
-            if isinstance(result, Result):
-                write_rows(result)
-                if output.label_format:
-                    predictions.append(
-                        Sample(photo, result.width, result.height, result.counted, {"source_photo": str(photo)})
-                    )
-            yield result
-        if output.label_format and predictions and not (folder / LABELS).exists():
-            from greenfly.data.formats.write import write_dataset  # a plain count need not load the formats
+class OverlayFolder:
+    """Overlays, in the same subfolders as their photos have below the folder that they all share."""
 
-            write_dataset(predictions, counter.labels, folder / LABELS, output.label_format, predicted=True)
-        journal.finish()
+    def __init__(self, folder: Path, photos: Sequence[Path]) -> None:
+        self._folder = folder
+        levels = zip(*map(_folders_above, photos), strict=False)
+        self._shared_depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+
+    def free_name(self, photo: Path) -> Path:
+        """`leaf.jpg` keeps its name and `leaf.png` gives `leaf.png.jpg`; a name that is taken gets a number."""
+        if not (self._folder / OUTPUT_MARKER).exists():
+            self._mark()
+        parent = self._folder.joinpath(*_folders_above(photo)[self._shared_depth :])
+        stem = photo.stem if photo.suffix.lower() == ".jpg" else photo.name
+        while len(os.fsencode(stem)) > _LONGEST_STEM:
+            stem = stem[:-1]
+        names = itertools.chain([f"{stem}.jpg"], (f"{stem}-{number}.jpg" for number in itertools.count(2)))
+        return next(parent / name for name in names if not os.path.lexists(parent / name))
+
+    def _mark(self) -> None:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            (self._folder / OUTPUT_MARKER).touch()
+        except OSError as error:
+            raise cannot_write(self._folder, error) from error
 
 
-def _kept(photo: Path, outcome: Outcome, journal: Journal, folders: dict[str, OverlayFolder]) -> Result | GreenflyError:
-    """The names go into the journal first, so that a run which goes on can clear a half-done photo's pictures."""
-    paths = journal.pictures(photo)
-    for stale in paths.values():
-        stale.unlink(missing_ok=True)
-    if isinstance(outcome.result, Result):
-        paths = {kind: folders[kind].free_name(photo) for kind in outcome.pictures}
-        journal.add(photo, outcome.digest, outcome.result, paths)
-        for kind, jpeg in outcome.pictures.items():
-            write_atomically(paths[kind], jpeg)
-    return outcome.result
+def count_columns(labels: Sequence[str]) -> dict[str, type]:
+    """Each label names its own column, and two for its range. A name that is taken, such as `width`, gets `_count`."""
+    columns = dict[str, type](_PHOTO_TYPES)
+    ends = [f"{key}_{end}" for key in (*labels, ALL) for end in ("low", "high")]
+    for index, wanted in enumerate([*labels, *ends, *_LAST_TYPES]):
+        name = spreadsheet_text(wanted)
+        while name in columns or (name in labels and (name != wanted or index >= len(labels))):
+            name += "_count"
+        columns[name] = int if index < len(labels) else _LAST_TYPES.get(wanted, int)
+    return columns
 
 
-def _tables(output: Output, labels: Sequence[str], stack: ExitStack) -> Callable[[Result], None]:
-    def opened(name: str, columns: dict[str, type]) -> list[CsvFile | ParquetFile]:
-        path = output.folder / name
-        path.with_suffix(".parquet").unlink(missing_ok=True)  # A stopped run's, which would pass for the whole.
-        files: list[CsvFile | ParquetFile] = [stack.enter_context(CsvFile(path, list(columns)))]
-        return files + (
-            [stack.enter_context(ParquetFile(path.with_suffix(".parquet"), columns))] if output.parquet else []
-        )
+def count_row(result: Result, labels: Sequence[str]) -> list[Cell]:
+    ends = [end for key in (*labels, ALL) for end in (result.range or {}).get(key) or (None, None)]
+    infestation = (result.level, None if result.clusters is None else len(result.clusters), result.cover)
+    numbers: list[Cell] = [*(result.counts[label] for label in labels), *ends, *infestation]
+    # A photo too poor to count is missing data: a zero would pass for a clean leaf.
+    usable = result.quality == "ok"
+    return [*(cell(result) for cell in _PHOTO_COLUMNS.values()), *(number if usable else None for number in numbers)]
 
-    counts, detections = opened(COUNTS, count_columns(labels)), opened(DETECTIONS, DETECTION_COLUMNS)
 
-    def write_rows(result: Result) -> None:
-        # The count comes last, so that after an interruption every photo with one has its detections too.
-        for files, rows in ((detections, list(detection_rows(result))), (counts, [count_row(result, labels)])):
-            for file in files:
-                file.append(rows)
+def detection_rows(result: Result) -> Iterator[list[Cell]]:
+    for found in result.to_record()["detections"]:
+        yield [result.photo, found["label"], found["score"], *found["box"]]
 
-    return write_rows
+
+class ParquetFile:
+    """Written a part at a time. It gets its name when it is closed, since one that was cut short cannot be read."""
+
+    def __init__(self, path: Path, columns: Mapping[str, type]) -> None:
+        require_extra("parquet", "Parquet")
+        import pyarrow.parquet
+
+        self._path, self._partial = path, path.with_name(f".{path.name}.partial")
+        self._schema = pyarrow.schema([(name, _PARQUET_TYPES[kind]) for name, kind in columns.items()])
+        self._writer, self._rows = pyarrow.parquet.ParquetWriter(self._partial, self._schema), list[Sequence[Cell]]()
+
+    def append(self, rows: Iterable[Sequence[Cell]]) -> None:
+        self._rows += ([plain_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        if len(self._rows) >= _ROWS_PER_GROUP:
+            self._flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._flush()
+        self._writer.close()
+        self._partial.replace(self._path)
+
+    def _flush(self) -> None:
+        import pyarrow
+
+        rows, self._rows = self._rows, []
+        try:
+            if rows:
+                self._writer.write_table(pyarrow.table(list(zip(*rows, strict=True)), schema=self._schema))
+        except OSError as error:
+            raise cannot_write(self._path, error) from error
+
+
+def parquet_rows(path: Path, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    require_extra("parquet", "Parquet")
+    import pyarrow.parquet
+
+    for batch in pyarrow.parquet.ParquetFile(path).iter_batches(columns=columns):
+        yield from zip(*(batch.column(name).to_pylist() for name in columns), strict=True)
+
+
+def _run_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _RUN_FILES if os.path.lexists(folder / name)]
+
+
+def _refuse_foreign_files(folder: Path) -> None:
+    claimed = (folder / _CLAIM).exists()
+    for path in _run_files(folder):
+        ours = (path / OUTPUT_MARKER).exists() or not any(path.iterdir()) if path.is_dir() else claimed
+        if not ours:
+            raise GreenflyError(f"{path}: greenfly did not write this, and leaves it alone. Choose another --out.")
+
+
+def _lock(claim: BinaryIO, folder: Path) -> None:
+    if sys.platform != "win32":  # there, the other run's open tables cannot be moved, which stops this run as well
+        import fcntl
+
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise GreenflyError(f"{folder}: another run is writing here. Wait, or choose another --out.") from None
+
+
+def _folders_above(photo: Path) -> tuple[str, ...]:
+    """The names from the root down, with no `..` among them that could lead out of the output folder."""
+    return Path(os.path.normpath(photo.absolute())).parts[1:-1]

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from greenfly.cli.bounds import above
 from greenfly.cli.console import show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
-from greenfly.cli.ranges import above
 
 
 def augment(

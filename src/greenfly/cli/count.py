@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import typer
 
 import greenfly
+from greenfly.cli.bounds import within
 from greenfly.cli.console import progress_bar, show_error, show_note
 from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough, parse_levels
 from greenfly.cli.process import start_counting_process
-from greenfly.cli.ranges import within
 from greenfly.core.extras import require_extra
 from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text
@@ -73,8 +73,7 @@ def count(
 
     start_counting_process()
 
-    from greenfly.batch.job import Job
-    from greenfly.batch.output import Output, count_into, outcomes
+    from greenfly.batch.counting import Output, PhotoTask, count_into, count_photos
     from greenfly.cli.count_table import CountTable
     from greenfly.core.clusters import infesting_label
     from greenfly.core.result import Result
@@ -94,7 +93,7 @@ def count(
         show_note("The sample is a picture that greenfly rendered, not a photo.")
     if out is None:
         results: Iterator[Result | GreenflyError] = (
-            each.result for each in outcomes(counter, Job(min_score), photos, ray)
+            each.result for each in count_photos(counter, PhotoTask(min_score), photos, ray)
         )
     else:
         output = Output(out, paths or (), not no_overlays, parquet, labels)

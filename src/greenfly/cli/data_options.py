@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from greenfly.cli.bounds import above
 from greenfly.cli.console import show_note
-from greenfly.cli.ranges import above
 
 if TYPE_CHECKING:
     from greenfly.core.sample import Dataset

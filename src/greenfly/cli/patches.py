@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from greenfly.cli.bounds import within
 from greenfly.cli.console import progress_bar, show_note
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
-from greenfly.cli.ranges import within
 
 
 def patches(

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from greenfly.cli.bounds import within
 from greenfly.cli.console import show_note
-from greenfly.cli.ranges import within
 
 Rules = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of your own rules, to add to greenfly's.")]
 

@@ -1,4 +1,4 @@
-"""Draw what was found on a photo, so that a count can be checked by eye."""
+"""Draw what was found on a photo, as boxes or as a heat map, so that a count can be checked by eye."""
 
 import textwrap
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.images.reduced import reduced
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -20,6 +21,13 @@ MAX_OVERLAY_SIDE = 8192
 _MIN_WIDTH = 240  # Room for the key under a tiny photo.
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _PAPER, _INK = 32, (240, 240, 240)
+
+_HEAT_MAP_SIDE = 1024
+# The share of the ground under aphids at which the colour is full. It is fixed, so that maps can be compared.
+_HOTTEST = 0.5
+_HEAT_CELL = 4
+_HEAT_SPREAD = 1.5  # In body lengths.
+_HEAT_RAMP = np.array([(255, 235, 60), (255, 120, 0), (200, 0, 40)])
 
 
 def draw_overlay(pixels: Pixels, boxes: Boxes, counts: Mapping[str, int], note: str = "") -> Pixels:
@@ -55,6 +63,22 @@ def draw_boxes(pixels: Pixels, corners: Floats, colour: Colour) -> None:
     for gap, ink in [(line + 1, (0, 0, 0)), *((gap, colour) for gap in range(1, line + 1))]:
         frames = np.add(inner, (-gap, -gap, gap, gap)).clip(0, (width - 1, height - 1) * 2).astype(np.int32)
         cv2.polylines(pixels, list(frames.take([0, 1, 2, 1, 2, 3, 0, 3], axis=1).reshape(-1, 4, 2)), True, ink)
+
+
+def draw_heat_map(pixels: Pixels, boxes: Boxes, are_clusters: bool) -> Pixels:
+    """The photo in grey, at most 1,024 px long, under yellow to red. A cluster's box counts as thickly covered."""
+    small = reduced(pixels, _HEAT_MAP_SIDE)
+    height, width = small.shape[:2]
+    rows, columns = -(-height // _HEAT_CELL), -(-width // _HEAT_CELL)
+    corners = boxes.corners * np.tile((columns / pixels.shape[1], rows / pixels.shape[0]), 2)
+    share = _covered_share(corners, rows, columns).clip(0, 1) * (_HOTTEST if are_clusters else 1)
+    length = float(np.median(boxes.with_corners(corners).lengths)) if len(boxes) and not are_clusters else 0
+    smooth = cv2.GaussianBlur(share, (0, 0), float(np.clip(_HEAT_SPREAD * length, 1.5, max(rows, columns, 30) / 20)))
+    heat = np.sqrt((smooth / _HOTTEST).clip(0, 1))
+    colour = np.stack([np.interp(heat, (0.2, 0.6, 1), channel) for channel in _HEAT_RAMP.T], axis=2).astype(np.uint8)
+    opacity = cv2.resize((2 * heat).clip(0, 0.65).astype(np.float32), (width, height))
+    grey = cv2.cvtColor(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return np.asarray(cv2.blendLinear(cv2.resize(colour, (width, height)), grey, opacity, 1 - opacity), np.uint8)
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
@@ -102,3 +126,14 @@ def _wrap(text: str, size: int, room: int) -> list[str]:
 
 def _text_width(text: str, size: int) -> int:
     return cv2.getTextSize(text, _FONT, size / 28, 1 + size // 28)[0][0]
+
+
+def _covered_share(corners: Floats, rows: int, columns: int) -> Floats:
+    """Each box's corners are shared among the nearest cells, so that running sums give its exact part of every cell."""
+    steps = np.zeros((rows + 2, columns + 2))
+    for x, y, sign in ((0, 1, 1), (2, 1, -1), (0, 3, -1), (2, 3, 1)):
+        (across, column), (down, row) = np.modf(corners[:, x].clip(0, columns)), np.modf(corners[:, y].clip(0, rows))
+        for right, below in ((0, 0), (0, 1), (1, 0), (1, 1)):
+            weight = (across if right else 1 - across) * (down if below else 1 - down)
+            np.add.at(steps, (row.astype(int) + below, column.astype(int) + right), sign * weight)
+    return steps.cumsum(axis=0).cumsum(axis=1)[:rows, :columns]

@@ -1,28 +1,32 @@
-"""Read a photo, wherever it comes from, as upright 8-bit RGB. Safe to call from many threads."""
+"""Read a photo, wherever it comes from, as upright 8-bit sRGB, with its time and place. Safe in many threads."""
 
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
 from PIL.ImageFile import ImageFile
 
 from greenfly.core.boxes import Pixels
 from greenfly.core.result import Position
 from greenfly.errors import GreenflyError
-from greenfly.images.decode import decode, has_deep_colour, to_rgb, turn_upright
-from greenfly.images.exif import read_orientation, read_position, read_taken
-from greenfly.images.formats import FORMAT_NAMES, open_image
+from greenfly.images.formats import FORMAT_NAMES, decode, has_deep_colour, open_image, to_rgb
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 500_000_000
+
+_MOMENT = re.compile(r"(\d{4})[:/-](\d\d)[:/-](\d\d)[ T](\d\d):(\d\d):(\d\d)")
+_OFFSET = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +77,25 @@ def read_header(path: str | os.PathLike[str]) -> Header:
     with _explained(os.fsdecode(path)), Path(path).open("rb") as file:
         image = _open(file)
         width, height = (image.height, image.width) if _pending_turn(image) >= 5 else image.size
-        return Header(width, height, read_orientation(image))
+        return Header(width, height, _orientation(image))
+
+
+def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Undo an EXIF orientation."""
+    if orientation == 1:
+        return pixels
+    import cv2  # Slow to import, but it turns a photo many times faster than NumPy.
+
+    if orientation >= 5:
+        pixels = np.asarray(cv2.transpose(pixels), np.uint8)
+    if orientation != 5:
+        cv2.flip(pixels, {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}[orientation], dst=pixels)
+    return pixels
 
 
 def _read_file(file: IO[bytes], name: str | None, max_pixels: int | None = None) -> Photo:
     image = _open(file, max_pixels)
-    turn, taken, position = _pending_turn(image), read_taken(image), read_position(image)
+    turn, taken, position = _pending_turn(image), _taken(image), _position(image)
     return Photo(turn_upright(decode(image, file), turn), name, taken, position)
 
 
@@ -95,7 +112,7 @@ def _read_image(image: Image.Image) -> Photo:
             image.fp.seek(0)
             return _read_file(image.fp, None)
         image.load()  # A PNG's EXIF may follow its pixels.
-        turn, taken, position = _pending_turn(image), read_taken(image), read_position(image)
+        turn, taken, position = _pending_turn(image), _taken(image), _position(image)
         return Photo(turn_upright(to_rgb(image), turn), None, taken, position)
 
 
@@ -134,7 +151,7 @@ def _check_size(width: int, height: int, limit: int | None = None) -> None:
 
 def _pending_turn(image: Image.Image) -> int:
     """The orientation that is left for us to undo: Pillow turns a TIFF itself."""
-    return 1 if image.format == "TIFF" else read_orientation(image)
+    return 1 if image.format == "TIFF" else _orientation(image)
 
 
 @contextmanager
@@ -159,3 +176,57 @@ def _explained(subject: str) -> Iterator[None]:
         raise GreenflyError(
             f"{subject}: it is damaged or cut short ({cause}). Copy it from the camera again."
         ) from error
+
+
+def _orientation(image: Image.Image) -> int:
+    """1 to 8, where 1 is upright."""
+    value = _tags(image).get(Base.Orientation, 1)
+    return int(value) if value in range(1, 9) else 1
+
+
+def _taken(image: Image.Image) -> str | None:
+    """ISO 8601, with an offset only where the photo gives one. The plain DateTime tag is the last edit, so unused."""
+    tags = _tags(image, IFD.Exif)
+    for moment_tag, offset_tag in (
+        (Base.DateTimeOriginal, Base.OffsetTimeOriginal),
+        (Base.DateTimeDigitized, Base.OffsetTimeDigitized),
+    ):
+        if parts := _MOMENT.match(_text(tags.get(moment_tag))):
+            with suppress(ValueError):  # A camera whose clock was never set writes zeros.
+                moment = datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*parts.groups()))
+                offset = _OFFSET.fullmatch(_text(tags.get(offset_tag)))
+                return moment.isoformat() + (offset[0] if offset else "")
+    return None
+
+
+def _position(image: Image.Image) -> Position | None:
+    """None without a fix, which phones write as a void status, as 0/0 or as 0 N, 0 E."""
+    tags = _tags(image, IFD.GPSInfo)
+    if _text(tags.get(GPS.GPSStatus)) == "V":
+        return None
+    try:
+        lat = {"N": 1, "S": -1}[_text(tags[GPS.GPSLatitudeRef])[:1].upper()] * _degrees(tags[GPS.GPSLatitude])
+        lon = {"E": 1, "W": -1}[_text(tags[GPS.GPSLongitudeRef])[:1].upper()] * _degrees(tags[GPS.GPSLongitude])
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+        return None
+    # Pillow reads 0/0 as NaN, which fails both comparisons.
+    return Position(lat, lon) if abs(lat) <= 90 and abs(lon) <= 180 and (lat or lon) else None
+
+
+def _degrees(parts: tuple[float, ...] | float) -> float:
+    """From degrees, minutes and seconds, rounded to a millimetre."""
+    listed = parts if isinstance(parts, tuple) else (parts,)
+    return round(sum(abs(float(part)) / 60**place for place, part in enumerate(listed)), 8)
+
+
+def _text(value: object) -> str:
+    return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).strip("\0 ")
+
+
+def _tags(image: Image.Image, directory: IFD | None = None) -> Mapping[int, Any]:
+    """Cameras and editors write broken EXIF; whatever is broken counts as absent."""
+    with suppress(Exception):  # Pillow's parser has no one error for a broken block.
+        # The base class's method, because that of PNG decodes the whole picture in search of EXIF.
+        exif = Image.Image.getexif(image)
+        return exif.get_ifd(directory) if directory else {Base.Orientation: exif.get(Base.Orientation)}
+    return {}

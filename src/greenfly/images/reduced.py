@@ -7,9 +7,8 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Pixels
-from greenfly.images.decode import turn_upright
 from greenfly.images.pyramid import halve
-from greenfly.images.read import read_header, read_photo
+from greenfly.images.read import read_header, read_photo, turn_upright
 
 
 def read_reduced(path: Path, side: int) -> Pixels:

@@ -14,7 +14,7 @@ from greenfly.core.clusters import APHID, CLUSTER, LINK, cluster_members
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.formats.mask_pixels import read_pixels
 from greenfly.errors import GreenflyError
-from greenfly.images.decode import turn_upright
+from greenfly.images.read import turn_upright
 
 
 class Region(NamedTuple):

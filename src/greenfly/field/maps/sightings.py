@@ -131,7 +131,7 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
 
 
 def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
-    from greenfly.batch.parquet import parquet_rows
+    from greenfly.batch.output import parquet_rows
 
     for name, quality, level, clusters, lat, lon, taken, model in parquet_rows(
         file, [n for n in _COLUMNS if n != "time"]

@@ -13,8 +13,7 @@ from av.video.reformatter import VideoReformatter
 from greenfly.core.boxes import Pixels
 from greenfly.errors import GreenflyError
 from greenfly.field.video.frames import Frame
-from greenfly.images.decode import turn_upright
-from greenfly.images.read import Photo
+from greenfly.images.read import Photo, turn_upright
 from greenfly.images.reduced import reduced
 
 if TYPE_CHECKING:
