@@ -19,9 +19,7 @@ from greenfly.nn.architectures import ARCHITECTURES, Architecture, build_detecto
 from greenfly.nn.backbones import MobileNet
 from greenfly.nn.centre_head import CentreHead
 from greenfly.nn.detector import Detector
-from greenfly.nn.yolo.bifpn import BiFPN
-from greenfly.nn.yolo.cbam import CBAM
-from greenfly.nn.yolo.transformer import TransformerEncoder
+from greenfly.nn.yolo.add_ons import CBAM, BiFPN, TransformerEncoder
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.timing import tile_milliseconds
 from greenfly.train.own_photos import VALIDATION, job_for

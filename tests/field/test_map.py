@@ -13,7 +13,7 @@ from isoxml.util.isoxml_io import isoxml_from_path
 from PIL import Image
 from pyproj import Geod
 
-from greenfly.field.maps.plane import Plane
+from greenfly.field.maps.positions import Plane
 from greenfly.images.sample import SAMPLE_PATH
 
 EARTH = Geod(ellps="WGS84")

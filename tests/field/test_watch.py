@@ -15,12 +15,11 @@ import pytest
 import greenfly
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model, write_model
-from greenfly.field import motion, scene
+from greenfly.field import sources, tracking
 from greenfly.field.nozzle import Boom, Nozzles
 from greenfly.field.signals import nozzle_signals
-from greenfly.field.video import folder, live
-from greenfly.field.video.sources import public_name
-from greenfly.field.watch import Seen, Watch
+from greenfly.field.sources import public_name
+from greenfly.field.watch import Seen, Watcher
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import SAMPLE_PATH
 
@@ -74,7 +73,7 @@ def test_a_video_with_no_usable_frame_has_no_total(cli, write_video):
 
 
 def test_chance_finds_do_not_add_up_and_a_walker_is_one():
-    seen, rng = scene.Scene({"aphid": 0.5}), np.random.default_rng(0)
+    seen, rng = tracking.Scene({"aphid": 0.5}), np.random.default_rng(0)
     for look in range(200):
         chance = rng.uniform((0, 100), 900)
         seen.look(
@@ -86,9 +85,9 @@ def test_chance_finds_do_not_add_up_and_a_walker_is_one():
 
 
 def test_an_endless_sweep_keeps_its_count_in_bounded_memory(monkeypatch, long_leaf):
-    monkeypatch.setattr(scene, "MOST_INSECTS", 20)
-    monkeypatch.setattr(motion, "MOST_VIEWS", 3)
-    seen, camera = scene.Scene({"aphid": 0.5}), motion.Motion()
+    monkeypatch.setattr(tracking, "MOST_INSECTS", 20)
+    monkeypatch.setattr(tracking, "MOST_VIEWS", 3)
+    seen, camera = tracking.Scene({"aphid": 0.5}), tracking.Motion()
     for look in range(80):
         seen.look(
             Boxes.of([[0, 0, 9, 9]], "aphid", 0.9), np.array([[1.0, 0, 99 * look], [0, 1, 0], [0, 0, 1]]), (50, 50)
@@ -188,7 +187,7 @@ def test_a_camera_is_read_by_its_number(cli, long_leaf, monkeypatch):
         def release(self):
             pass
 
-    monkeypatch.setattr(live.cv2, "VideoCapture", Camera)
+    monkeypatch.setattr(sources.cv2, "VideoCapture", Camera)
     first, *_, last = lines_of(cli("watch", 0, "--json", "--seconds", 0.5))
     assert last["total"]["aphid"] == pytest.approx(greenfly.load().count(long_leaf[0][:, :320]).counts["aphid"], abs=1)
     assert first["taken"].endswith("+00:00")
@@ -196,11 +195,11 @@ def test_a_camera_is_read_by_its_number(cli, long_leaf, monkeypatch):
 
 
 def test_a_file_that_is_being_copied_counts_once_when_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "SETTLED_SECONDS", 0.05)
-    monkeypatch.setattr(folder, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(sources, "SETTLED_SECONDS", 0.05)
+    monkeypatch.setattr(sources, "_LOOK_SECONDS", 0.02)
     whole, counter = SAMPLE_PATH.read_bytes(), greenfly.load()
     (tmp_path / "a.jpg").write_bytes(whole[: len(whole) // 2])
-    with Watch(counter, [tmp_path]) as watch:
+    with Watcher(counter, [tmp_path]) as watch:
         time.sleep(0.3)
         (tmp_path / "a.jpg").write_bytes(whole)
         events = iter(watch)

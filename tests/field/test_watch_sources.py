@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import greenfly
+from greenfly.field import sources
 from greenfly.field.nozzle import Boom
 from greenfly.field.signals import nozzle_signals
-from greenfly.field.video import folder, live
-from greenfly.field.watch import Watch
+from greenfly.field.watch import Watcher
 
 
 def test_a_strip_goes_off_though_the_senders_times_begin_anew(tmp_path, long_leaf, write_video):
@@ -48,7 +48,7 @@ def test_a_pipe_is_refused_and_a_link_leads_to_its_camera(cli, monkeypatch):
         def release(self):
             pass
 
-    monkeypatch.setattr(live.cv2, "VideoCapture", lambda _: Unplugged())
+    monkeypatch.setattr(sources.cv2, "VideoCapture", lambda _: Unplugged())
     Path("front").symlink_to("/dev/video77")
     assert "gives no picture" in cli("watch", "front").stderr
     os.mkfifo("pipe")
@@ -64,12 +64,12 @@ def test_a_dark_start_is_no_break_and_a_dark_camera_has_no_total(cli, long_leaf,
 
 
 def test_a_new_photo_under_a_used_name_counts_and_a_touched_one_does_not(tmp_path, leaves, monkeypatch):
-    monkeypatch.setattr(folder, "SETTLED_SECONDS", 0.05)
-    monkeypatch.setattr(folder, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(sources, "SETTLED_SECONDS", 0.05)
+    monkeypatch.setattr(sources, "_LOOK_SECONDS", 0.02)
     photo = tmp_path / "latest.jpg"
     photo.write_bytes(leaves[0].photo.read_bytes())
     os.utime(photo, (0, time.time() + 3600))
-    with Watch(greenfly.load(), [tmp_path], seconds=5) as watch:
+    with Watcher(greenfly.load(), [tmp_path], seconds=5) as watch:
         events = iter(watch)
         first = next(events)
         photo.touch()

@@ -7,13 +7,15 @@ import torchvision
 from sklearn.mixture import GaussianMixture
 
 from greenfly.nn.architectures import build_detector
-from greenfly.nn.dense.assigners import adaptive_selection, loose_candidates, probabilistic_selection
-from greenfly.nn.dense.atss import centerness
+from greenfly.nn.dense.assigners import (
+    Grid,
+    adaptive_selection,
+    loose_candidates,
+    low_loss_counts,
+    probabilistic_selection,
+)
 from greenfly.nn.dense.detectors import HEADS
-from greenfly.nn.dense.gflv2 import sharpness
-from greenfly.nn.dense.grid import Grid
-from greenfly.nn.dense.mixture import low_loss_counts
-from greenfly.nn.dense.vfnet import at_star
+from greenfly.nn.dense.heads import at_star, centerness, sharpness
 from greenfly.nn.losses import distribution_focal_loss, quality_focal_loss, varifocal_loss
 
 SHAPES = [(16, 16), (8, 8), (4, 4), (2, 2), (1, 1)]

@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from greenfly.nn.yolo.bifpn import BiFPN, fuse
-from greenfly.nn.yolo.blocks import PyramidPools
-from greenfly.nn.yolo.cbam import CBAM
-from greenfly.nn.yolo.transformer import SelfAttention, TransformerEncoder
+from greenfly.nn.yolo.add_ons import CBAM, BiFPN, SelfAttention, TransformerEncoder, fuse
+from greenfly.nn.yolo.layers import PyramidPools
 
 
 @pytest.fixture(autouse=True)

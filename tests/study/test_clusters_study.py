@@ -9,7 +9,7 @@ from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
 from greenfly.nn import architectures
 from greenfly.study import clusters, runs
-from greenfly.study.on_ray import carry_out_on_ray
+from greenfly.study.runs import run_on_ray
 from greenfly.train import weights
 
 
@@ -40,18 +40,18 @@ def test_no_run_meets_its_test_photos_and_one_really_trains(data, tmp_path, monk
     monkeypatch.setattr(weights, "build_detector", lambda *given, **_: architectures.build_detector(*given, False))
     run = study.runs["vfnet-resnet18-64", "cleaned", 0]
     run = replace(run, job=replace(run.job, steps=2))
-    runs.carry_out(run, lambda _: None)
+    runs.train_and_test(run, lambda _: None)
     outcome = runs.read_outcome(run)
     assert (outcome.steps, [len(found) for found in outcome.found.values()]) == (2, [8, 4])
 
 
 def test_the_tables_for_a_model_that_finds_the_original_labels(cli, data, tmp_path, monkeypatch):
-    def carry_out(run, _):
+    def train_and_test(run, _):
         found = {name: [sample.boxes for sample in samples] for name, samples in run.tests.items()}
-        runs._write(runs.Outcome(1, "", 1, {"cluster": 0.5}, found), run.outcome_path)
+        runs._write(runs.RunResult(1, "", 1, {"cluster": 0.5}, found), run.outcome_path)
 
-    monkeypatch.setattr(runs, "carry_out", carry_out)
-    monkeypatch.setattr("greenfly.study.estimate._trial", lambda job: (1e-6, 1))
+    monkeypatch.setattr(runs, "train_and_test", train_and_test)
+    monkeypatch.setattr("greenfly.study.timing._trial", lambda job: (1e-6, 1))
     assert cli("study", "clusters", data, "--out", "study").status == 0
     ours = {row["Labels"]: row for row in rows_of(tmp_path / "study/table-2.csv") if row["Model"] == "greenfly"}
     # Each photo has two patches. The second shows a sliver of the first cluster, the next one, and the speck.
@@ -79,5 +79,5 @@ def test_runs_go_to_ray_and_come_back(data, tmp_path):
     study = clusters.plan_study(read_dataset(data), tmp_path / "out", "small", None, None, 0)
     run = study.runs["greenfly", "original", 0]
     run = replace(run, job=replace(run.job, steps=1, start=read_model()))
-    assert list(carry_out_on_ray("local", [run])) == [run]
+    assert list(run_on_ray("local", [run])) == [run]
     assert runs.read_outcome(run).steps == 1

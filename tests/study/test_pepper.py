@@ -12,7 +12,7 @@ from greenfly.evaluate.document import Document, Figure, Section, write_document
 from greenfly.evaluate.scores import JudgedPhoto
 from greenfly.study import pepper, runs
 from greenfly.study.accuracy import Accuracy
-from greenfly.study.conditions import aggregation_level, darkened_copies, light_level, with_conditions
+from greenfly.study.pepper import aggregation_level, darkened_copies, light_level, with_conditions
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_a_study_resumes_reports_and_never_mixes(cli, data, tmp_path, monkeypatc
         runs.write_atomically(job.out, model.path.read_bytes())
 
     monkeypatch.setattr(runs, "train", train)
-    monkeypatch.setattr("greenfly.study.estimate._trial", lambda job: (1e-6, 1))
+    monkeypatch.setattr("greenfly.study.timing._trial", lambda job: (1e-6, 1))
     stopped = cli("study", "pepper", data, "--out", "study")
     assert stopped.status != 0
     assert "8 of 8 runs are to do, in about" in stopped.stderr

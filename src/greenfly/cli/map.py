@@ -68,14 +68,10 @@ def map_field(
     device: Device = "cpu",
 ) -> None:
     """Make a map of infestation, and spray zones for a terminal."""
-    from greenfly.field.maps.boundary import read_boundary
-    from greenfly.field.maps.clock import zone_named
-    from greenfly.field.maps.grid import Zoning, make_map
-    from greenfly.field.maps.output import remarks, write_map
-    from greenfly.field.maps.placing import Joining, place
-    from greenfly.field.maps.shapes import Rates
+    from greenfly.field.maps.grid import Zoning, make_map, read_boundary
+    from greenfly.field.maps.output import Rates, remarks, write_map
+    from greenfly.field.maps.positions import Joining, place, read_track, zone_named
     from greenfly.field.maps.sightings import read_sightings
-    from greenfly.field.maps.track import read_track
     from greenfly.io.files import new_folder
 
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)

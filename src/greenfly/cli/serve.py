@@ -26,8 +26,7 @@ def serve(
 
     import segno
 
-    from greenfly.web.app import create_app
-    from greenfly.web.server import LOOPBACK, lan_address, listen, run
+    from greenfly.web.app import LOOPBACK, create_app, lan_address, listen, run
     from greenfly.web.service import Service
 
     with listen(port, lan) as listener:
@@ -51,7 +50,7 @@ def backup(
     store: Store = _DEFAULT_STORE,
 ) -> None:
     """Copy the app's store to one file. The app may be running."""
-    from greenfly.web.store.database import FILE_NAME, back_up
+    from greenfly.web.database import FILE_NAME, back_up
 
     back_up(store.expanduser(), file)
     show_note(f"The backup is {file}. To restore it, put it in an empty folder as {FILE_NAME}, and serve that --store.")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from greenfly.study.runs import Run
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or that of the same study, to go on with it.")]
-Preset = Annotated[
+PresetName = Annotated[
     Literal["paper", "small"],
     typer.Option(case_sensitive=False, help="The paper's own budget, which needs a GPU, or hours on a laptop."),
 ]
@@ -27,7 +27,7 @@ Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the split a
 def pepper(
     data: Data,
     out: Out,
-    preset: Preset = "small",
+    preset: PresetName = "small",
     group: Group = None,
     seed: Seed = 0,
     ray: Ray = None,
@@ -44,14 +44,14 @@ def pepper(
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     runs = plan_study(dataset, out, preset, group, seed)
-    _carry_out(runs, ray)
+    _run_missing(runs, ray)
     _publish(pepper_report(runs, preset), out)
 
 
 def clusters(
     data: Data,
     out: Out,
-    preset: Preset = "small",
+    preset: PresetName = "small",
     link: Link = None,
     group: Group = None,
     seed: Seed = 0,
@@ -69,15 +69,14 @@ def clusters(
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
     study = plan_study(dataset, out, preset, link, group, seed)
-    _carry_out(list(study.runs.values()), ray)
+    _run_missing(list(study.runs.values()), ray)
     _publish(cluster_report(study, preset), out)
 
 
-def _carry_out(runs: Sequence["Run"], ray: str | None) -> None:
+def _run_missing(runs: Sequence["Run"], ray: str | None) -> None:
     from greenfly.cli.train_run import training_progress
-    from greenfly.study.estimate import expected_seconds, in_words
-    from greenfly.study.on_ray import carry_out_on_ray
-    from greenfly.study.runs import carry_out
+    from greenfly.study.runs import run_on_ray, train_and_test
+    from greenfly.study.timing import expected_seconds, in_words
 
     missing = [run for run in runs if not run.outcome_path.exists()]
     if missing:
@@ -86,13 +85,13 @@ def _carry_out(runs: Sequence["Run"], ray: str | None) -> None:
             "machine. If it is stopped, the same command goes on."
         )
     if missing and ray:
-        for number, run in enumerate(carry_out_on_ray(ray, missing), 1):
+        for number, run in enumerate(run_on_ray(ray, missing), 1):
             show_note(f"Run {number} of {len(missing)} is done: {run.name}")
         return
     for number, run in enumerate(missing, 1):
         show_note(f"Run {number} of {len(missing)}: {run.name}, {run.job.steps:,} steps")
         with training_progress() as show:
-            carry_out(run, show)
+            train_and_test(run, show)
 
 
 def _publish(document: "Document", out: Path) -> None:

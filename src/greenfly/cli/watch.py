@@ -19,7 +19,7 @@ from greenfly.io.files import check_new_or_empty
 from greenfly.io.text import plain_text
 
 if TYPE_CHECKING:
-    from greenfly.field.watch import Watch
+    from greenfly.field.watch import Watcher
 
 
 def watch(
@@ -66,9 +66,9 @@ def watch(
     start_counting_process()
 
     from greenfly.field.nozzle import Boom, Signal
+    from greenfly.field.recording import Recording
     from greenfly.field.signals import with_signals
-    from greenfly.field.video.recording import Recording
-    from greenfly.field.watch import Notice, Seen, Watch
+    from greenfly.field.watch import Notice, Seen, Watcher
 
     if strips is None and (by, on, hold, expiry) != (Boom.by, Boom.on, Boom.hold, Boom.expiry):
         raise typer.BadParameter("--by, --on, --hold and --expiry are for nozzle signals.", param_hint="--strips")
@@ -80,7 +80,7 @@ def watch(
         boom.check_labels(counter.labels)
     with ExitStack() as stack:
         watched = stack.enter_context(
-            Watch(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
+            Watcher(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
         )
         stack.enter_context(_stopping_gently(watched))
         recordings = {
@@ -109,7 +109,7 @@ def watch(
 
 
 @contextmanager
-def _stopping_gently(watched: "Watch") -> Iterator[None]:
+def _stopping_gently(watched: "Watcher") -> Iterator[None]:
     earlier = {kind: signal.signal(kind, lambda *_: watched.stop()) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield

@@ -10,8 +10,8 @@ from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.field.alignment import Landmarks, align, at_full_size
-from greenfly.field.scene import Scene
-from greenfly.field.video.frames import reduced_grey
+from greenfly.field.tracking import Scene
+from greenfly.field.video import reduced_grey
 from greenfly.images.read import read_photo
 
 MOST_PHOTOS = 60

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from greenfly.detect.counter import Counter
 from greenfly.field.nozzle import Boom, Nozzles, Signal
-from greenfly.field.watch import Notice, Seen, Watch
+from greenfly.field.watch import Notice, Seen, Watcher
 
 
 def nozzle_signals(counter: Counter, sources: Sequence[str | os.PathLike[str]], boom: Boom) -> Iterator[Signal]:
     """One for each frame, and `unknown` for as long as a source stalls, and when it ends."""
     boom.check_labels(counter.labels)
-    with Watch(counter, sources, every=1) as watch:
+    with Watcher(counter, sources, every=1) as watch:
         yield from (event for event in with_signals(watch, boom) if isinstance(event, Signal))
 
 
-def with_signals(watch: Watch, boom: Boom) -> Iterator[Seen | Notice | Signal]:
+def with_signals(watch: Watcher, boom: Boom) -> Iterator[Seen | Notice | Signal]:
     """Each frame's signal comes before the frame, so that nothing delays it."""
     nozzles = {name: Nozzles(boom) for name in watch.summaries}
     valid_until = dict.fromkeys(nozzles, time.time() + boom.expiry)

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Self
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.field.sweep import Sweep
-from greenfly.field.video.frames import Frame, Gap, Skipped
-from greenfly.field.video.sources import Source, open_source, public_name
+from greenfly.field.sources import FrameSource, open_source, public_name
+from greenfly.field.tracking import Sweep
+from greenfly.field.video import Frame, Gap, Skipped
 
 MOST_SOURCES = 16
 EVERY, PATIENCE = 5, 60.0
@@ -68,7 +68,7 @@ class Summary:
         return record if self.frames > self.unusable else record | {"total": dict.fromkeys(self.total)}
 
 
-class Watch:
+class Watcher:
     """Iterate over it, within `with`, for each frame as it is counted and each notice as it arises."""
 
     def __init__(
@@ -133,7 +133,7 @@ class Watch:
         }
         return {"total": total, "sources": [own.to_record() for own in summaries]}
 
-    def _run(self, source: Source) -> None:
+    def _run(self, source: FrameSource) -> None:
         summary = self.summaries[source.name]
         if self._seconds is not None and source.kind != "file":
             timer = threading.Timer(self._seconds, self.stop)
@@ -149,7 +149,7 @@ class Watch:
             self._events.put(error)
         self._events.put(summary)
 
-    def _count(self, source: Source, summary: Summary) -> Iterator[Seen | Notice]:
+    def _count(self, source: FrameSource, summary: Summary) -> Iterator[Seen | Notice]:
         sweep, time_so_far = Sweep(self._counter, self._every), 0.0
         for item in source.frames:
             if isinstance(item, Gap):

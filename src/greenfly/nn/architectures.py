@@ -11,8 +11,7 @@ from greenfly.nn.centre_head import CentreHead
 from greenfly.nn.dense.detectors import HEADS, WIDTHS, dense_detector
 from greenfly.nn.detector import Detector
 from greenfly.nn.necks import TopDown
-from greenfly.nn.yolo.darknet import yolov3, yolov4
-from greenfly.nn.yolo.v5 import yolov5s
+from greenfly.nn.yolo.detectors import yolov3, yolov4, yolov5s
 
 
 class Architecture(NamedTuple):

@@ -12,8 +12,8 @@ from greenfly.evaluate.curve import Curve
 from greenfly.evaluate.document import Document, Figure, Row, Section
 from greenfly.evaluate.matching import Overlaps
 from greenfly.evaluate.plots import curves_plot
-from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, Place
-from greenfly.study.runs import Outcome, read_outcome
+from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, RunKey
+from greenfly.study.runs import RunResult, read_outcome
 from greenfly.study.training_table import training_section
 from greenfly.train.job import Job
 
@@ -26,7 +26,7 @@ ByFold = dict[tuple[str, str], dict[str, list[float]]]
 
 def cluster_report(study: ClusterStudy, preset: str) -> Document:
     figures: ByFold = defaultdict(lambda: defaultdict(list))
-    examples: dict[str, tuple[Job, Outcome]] = {}
+    examples: dict[str, tuple[Job, RunResult]] = {}
     for place, run in study.runs.items():
         outcome = read_outcome(run)
         examples.setdefault(place.architecture, (run.job, outcome))
@@ -57,7 +57,7 @@ def voc_curve(found: Sequence[Boxes], samples: Sequence[Sample], min_iou: float 
     return Curve.of(overlaps.voc_hits(), len(overlaps.truth))
 
 
-def _figures(study: ClusterStudy, place: Place, outcome: Outcome) -> Iterator[tuple[str, float]]:
+def _figures(study: ClusterStudy, place: RunKey, outcome: RunResult) -> Iterator[tuple[str, float]]:
     photos, variants = study.cut.folds[place.fold], study.preset.variants
     labelled = {name: study.cut.patches(photos, variant, keep_emptied=True) for name, variant in variants.items()}
     for name, patches in labelled.items():

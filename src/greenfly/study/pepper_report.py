@@ -16,8 +16,19 @@ from greenfly.evaluate.scores import JudgedPhoto
 from greenfly.evaluate.tables import INTERVALS
 from greenfly.images.read import read_photo
 from greenfly.study.accuracy import Accuracy
-from greenfly.study.conditions import AGGREGATION, LIGHT, SCENE, with_conditions
-from greenfly.study.pepper import ABLATION, BASELINE, DARKNETS, IMPROVED, LOW_LIGHT, OURS, TEST
+from greenfly.study.pepper import (
+    ABLATION,
+    AGGREGATION,
+    BASELINE,
+    DARKNETS,
+    IMPROVED,
+    LIGHT,
+    LOW_LIGHT,
+    OURS,
+    SCENE,
+    TEST,
+    with_conditions,
+)
 from greenfly.study.runs import Run, read_outcome
 from greenfly.study.timing import tile_milliseconds
 from greenfly.study.training_table import training_section

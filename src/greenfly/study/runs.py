@@ -1,23 +1,27 @@
 """One run of a study: a model is trained, and what it finds on the test photos is kept."""
 
+import hashlib
 import io
 import json
+import os
 import time
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from greenfly.batch.ray_cluster import ray_cluster
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
-from greenfly.core.sample import Sample
+from greenfly.core.sample import Dataset, Sample
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.trial import finds_on
-from greenfly.io.files import write_atomically
+from greenfly.images.find import OUTPUT_MARKER
+from greenfly.io.files import cannot_write, write_atomically
 from greenfly.train.fit import Status
 from greenfly.train.job import Job
 from greenfly.train.outputs import is_finished
@@ -46,7 +50,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RunResult:
     parameters: int
     started_from: str
     steps: int
@@ -55,17 +59,17 @@ class Outcome:
     """For each of the run's tests, photo by photo."""
 
 
-def carry_out(run: Run, show: Callable[[Status], None]) -> None:
+def train_and_test(run: Run, show: Callable[[Status], None]) -> None:
     """Whatever part of the run is already on disk is not done again."""
     if not is_finished(run.job):
         train(run.job, time.monotonic(), show, lambda _: None)
     model = read_model(run.job.out)
     counter, card = Counter(model), model.card
     found = {name: finds_on(counter, samples) for name, samples in run.tests.items()}
-    _write(Outcome(card.parameters, card.started_from, card.steps, model.thresholds, found), run.outcome_path)
+    _write(RunResult(card.parameters, card.started_from, card.steps, model.thresholds, found), run.outcome_path)
 
 
-def read_outcome(run: Run) -> Outcome:
+def read_outcome(run: Run) -> RunResult:
     try:
         with np.load(run.outcome_path) as stored:
             facts = json.loads(stored["facts"].item())
@@ -80,13 +84,85 @@ def read_outcome(run: Run) -> Outcome:
         for count in counts:
             found[name].append(boxes[start : start + count])
             start += count
-    return Outcome(**facts, found=found)
+    return RunResult(**facts, found=found)
 
 
-def _write(outcome: Outcome, path: Path) -> None:
+def _write(outcome: RunResult, path: Path) -> None:
     facts = vars(outcome) | {"found": {name: list(map(len, photos)) for name, photos in outcome.found.items()}}
     boxes, packed = Boxes.join(finds for photos in outcome.found.values() for finds in photos), io.BytesIO()
     np.savez_compressed(
         packed, facts=json.dumps(facts), corners=boxes.corners, labels=boxes.labels, scores=boxes.scores
     )
     write_atomically(path, packed.getvalue())
+
+
+_CORES = 2
+
+
+def run_on_ray(address: str, runs: Sequence[Run]) -> Iterator[Run]:
+    """Each as it ends. Every machine must see the photos and the study's folder at the same paths.
+
+    A run takes a GPU if the cluster has any. One whose worker is lost goes on from its checkpoint.
+    """
+    with ray_cluster(address):
+        import ray
+
+        resources = ray.cluster_resources()
+        task = ray.remote(num_cpus=min(_CORES, resources.get("CPU", 1)), num_gpus=int("GPU" in resources), max_calls=1)(
+            _attempt
+        )
+        running = {task.remote(run, Path.cwd()): run for run in runs}
+        while running:
+            (done,), _ = ray.wait(list(running))
+            if error := ray.get(done):
+                raise error
+            yield running.pop(done)
+
+
+def _attempt(run: Run, folder: Path) -> GreenflyError | None:
+    os.chdir(folder)
+    try:
+        train_and_test(run, lambda _: None)
+    except GreenflyError as error:
+        return error
+    return None
+
+
+RUNS = "runs"
+_MANIFEST = "study.json"
+
+
+def claim_folder(out: Path, dataset: Dataset, settings: Mapping[str, object]) -> None:
+    """Take a new or empty folder for this study, or make sure that the study which is there is this one."""
+    wanted = {"photos and labels": _digest(dataset)} | {name: repr(value) for name, value in settings.items()}
+    manifest = out / _MANIFEST
+    try:
+        if manifest.exists():
+            _refuse_other(manifest, wanted)
+        elif out.exists() and any(out.iterdir()):
+            raise GreenflyError(f"{out}: it holds other files, which are left alone. Choose a new folder.")
+        else:
+            write_atomically(manifest, json.dumps(wanted, indent=1).encode())
+        (out / OUTPUT_MARKER).touch()  # or its pictures could be taken for the user's photos
+    except OSError as error:
+        raise cannot_write(out, error) from error
+
+
+def _refuse_other(manifest: Path, wanted: dict[str, str]) -> None:
+    try:
+        stated = dict(json.loads(manifest.read_bytes()))
+    except (TypeError, ValueError):
+        raise GreenflyError(f"{manifest}: this is not a study's description. Choose a new folder.") from None
+    if differing := [name for name in wanted if stated.get(name) != wanted[name]]:
+        raise GreenflyError(
+            f"{manifest.parent}: the study here differs in: {', '.join(differing)}. Results are never mixed. "
+            "Repeat the command that began it, or choose another --out."
+        )
+
+
+def _digest(dataset: Dataset) -> str:
+    digest = hashlib.sha256()
+    for sample in dataset.samples:
+        facts = (sample.digest, sample.boxes.labels.tolist(), sorted(sample.metadata.items()), sorted(sample.unsought))
+        digest.update(repr(facts).encode() + sample.boxes.corners.tobytes())
+    return digest.hexdigest()[:16]

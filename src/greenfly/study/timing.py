@@ -1,8 +1,9 @@
-"""How long models take for one tile, measured side by side."""
+"""How long a study's runs will take on this machine, from a few trial steps of each kind."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,54 @@ from greenfly.core.model_file import Model
 from greenfly.detect.find import find_insects
 from greenfly.detect.runtime import Runtime
 from greenfly.images.pyramid import Pyramid
+from greenfly.study.runs import Run
+from greenfly.train.job import Job
+from greenfly.train.loop import learn
+from greenfly.train.run import prepare
+
+_TRIAL_STEPS = 4
+_TRIAL_PHOTOS = 2
+_MOST_TRIAL_PIXELS = 300_000
+# Counting runs on the processor, whatever trains. Its cost, with tile margins and pyramid, follows a network's size.
+_SECONDS_PER_MEGAPIXEL = 0.02
+_SECONDS_PER_MEGAPIXEL_AND_PARAMETER = 3e-8
+_EXPORT_SECONDS = 15
+
+
+def expected_seconds(runs: Sequence[Run]) -> float:
+    """For runs from their start. It can be off by a third either way."""
+    trials: dict[str, tuple[float, int]] = {}
+    total = 0.0
+    for run in runs:
+        job, recipe = run.job, run.job.recipe
+        if job.architecture not in trials:
+            trials[job.architecture] = _trial(job)
+        seconds_per_pixel, parameters = trials[job.architecture]
+        early, late = recipe.batch * recipe.crop**2, recipe.late_batch * recipe.late_crop**2
+        learned = (job.steps or 0) * (recipe.late_from * early + (1 - recipe.late_from) * late)
+        parts = [*run.tests.values(), *(part.samples for part in job.validation.values())]
+        megapixels = sum(sample.width * sample.height for part in parts for sample in part) * job.scale**2 / 1e6
+        counting = megapixels * (_SECONDS_PER_MEGAPIXEL + _SECONDS_PER_MEGAPIXEL_AND_PARAMETER * parameters)
+        total += learned * seconds_per_pixel + counting + _EXPORT_SECONDS
+    return total
+
+
+def in_words(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{max(round(seconds / 60), 2)} minutes"
+
+
+def _trial(job: Job) -> tuple[float, int]:
+    """The seconds for each pixel learned from, and the number of parameters."""
+    recipe = job.recipe
+    batch = min(recipe.batch, 2 * max(_MOST_TRIAL_PIXELS // (2 * recipe.crop**2), 1))
+    sources = [replace(source, samples=source.samples[:_TRIAL_PHOTOS]) for source in job.sources]
+    learner, sampler = prepare(replace(job, sources=sources, recipe=replace(recipe, batch=batch)))
+    moments = [time.perf_counter() for _ in learn(learner, sampler, job.labels, [0.0] * _TRIAL_STEPS)]
+    return min(after - before for before, after in pairwise(moments)) / (batch * recipe.crop**2), learner.detector.size
+
 
 _ROUNDS = 15
 

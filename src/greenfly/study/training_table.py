@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from greenfly.evaluate.document import Row, Section
-from greenfly.study.runs import Outcome
+from greenfly.study.runs import RunResult
 from greenfly.train.job import Job
 
 
-def training_section(models: Mapping[str, tuple[Job, Outcome]], note: str) -> Section:
+def training_section(models: Mapping[str, tuple[Job, RunResult]], note: str) -> Section:
     rows: list[Row] = []
     for name, (job, outcome) in models.items():
         crops = dict.fromkeys("{} x {} px".format(*job.recipe.batch_at(progress)) for progress in (0, 1))

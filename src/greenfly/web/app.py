@@ -1,11 +1,13 @@
 """The app put together."""
 
 import mimetypes
+import socket
 import sqlite3
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -14,10 +16,10 @@ from starlette.exceptions import HTTPException
 
 from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text
+from greenfly.web.database import ConflictError, NotFoundError
 from greenfly.web.guard import Guard
 from greenfly.web.routes import export, models, photos, trends
 from greenfly.web.service import Service
-from greenfly.web.store.database import ConflictError, NotFoundError
 
 _STATUSES: dict[type, int] = {NotFoundError: 404, ConflictError: 409}
 
@@ -54,3 +56,35 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
         case _:
             status, message = _STATUSES.get(type(error), 400), str(error)
     return JSONResponse({"error": plain_text(message)}, status)
+
+
+LOOPBACK = "127.0.0.1"
+_MOST_CONNECTIONS = 200
+_NO_ONE = ("192.0.2.1", 9)  # An address that is kept for examples.
+
+
+def listen(port: int, everywhere: bool) -> socket.socket:
+    try:
+        listener = socket.create_server(("" if everywhere else LOOPBACK, port))
+    except OSError as error:
+        raise GreenflyError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small answer would wait 40 ms
+    return listener
+
+
+def lan_address() -> str:
+    """Choosing a route sends nothing, and shows which of this computer's addresses the network knows."""
+    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect(_NO_ONE)
+        return str(probe.getsockname()[0])
+    with suppress(OSError):  # A field network may have no way out.
+        return socket.gethostbyname(socket.gethostname())
+    return LOOPBACK
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    # An access log would hold the token.
+    settings = uvicorn.Config(
+        app, log_level="warning", access_log=False, proxy_headers=False, limit_concurrency=_MOST_CONNECTIONS, ws="none"
+    )
+    uvicorn.Server(settings).run([listener])

@@ -19,7 +19,7 @@ NOT_ALIVE = ("mummy", "dead")
 """Labels that a user can give besides the model's. They are no aphids to a trend."""
 _SAME_INSECT = 0.3
 
-Record = dict[str, Any]
+CountRecord = dict[str, Any]
 """What `greenfly count --json` gives."""
 Box = tuple[float, float, float, float, str]
 Polygon = list[tuple[float, float]]
@@ -40,7 +40,7 @@ class Review:
     """The boxes of any model that the user did away with."""
 
     @classmethod
-    def unchanged(cls, record: Record) -> "Review":
+    def unchanged(cls, record: CountRecord) -> "Review":
         return cls([(*found["box"], found["label"]) for found in record["detections"]])
 
     @classmethod
@@ -58,7 +58,7 @@ class Review:
         own, removed = [box for box in self.boxes if box not in by_models], sorted(by_models - set(self.boxes))
         return Review(self.boxes, self.region, self.checked, self.checked_regions, own, removed)
 
-    def recounted(self, record: Record) -> "Review":
+    def recounted(self, record: CountRecord) -> "Review":
         """Another model's finds, wherever the user has had no say."""
         new, old = Review.unchanged(record).boxes, self.boxes
         settled = [self.region, *self.checked_regions] if self.checked else self.checked_regions
@@ -79,11 +79,11 @@ class Review:
         )
 
 
-def model_count(record: Record, region: Polygon | None) -> int:
+def model_count(record: CountRecord, region: Polygon | None) -> int:
     return Review(Review.unchanged(record).boxes, region).counts()[APHID]
 
 
-def figures(record: Record, review: Review) -> dict[str, Any]:
+def figures(record: CountRecord, review: Review) -> dict[str, Any]:
     """The columns that follow from a photo's finds. A poor photo has no count until a person has checked it."""
     counts, usable = review.counts(), record["quality"] == "ok"
     by_model = model_count(record, review.region)

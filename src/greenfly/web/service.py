@@ -1,9 +1,11 @@
-"""What every route works with: the store, the model in use, and the rules."""
+"""Work that goes on in the background, one piece at a time."""
 
 import hashlib
+import logging
 import math
 import threading
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,15 +14,66 @@ import numpy as np
 
 from greenfly.core.clusters import APHID
 from greenfly.detect.counter import Counter
+from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import Photo, read_upload
 from greenfly.images.reduced import reduced
 from greenfly.monitor.rules import read_rules
-from greenfly.web.store.database import Database
-from greenfly.web.store.models import Models
-from greenfly.web.store.photos import Counted, Photos
-from greenfly.web.store.places import Places
-from greenfly.web.tasks import Report, Tasks
+from greenfly.web.database import ConflictError, Database
+from greenfly.web.store import Counted, Models, Photos, Places
+
+Progress = Callable[[float], None]
+"""Takes the share that is done. It raises StoppedError if the work is to end."""
+
+
+class StoppedError(Exception):
+    pass
+
+
+@dataclass
+class Task:
+    name: str
+    state: str = "running"
+    progress: float = 0.0
+    message: str = ""
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self.latest: Task | None = None
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, name: str, work: Callable[[Progress], None]) -> None:
+        with self._lock:
+            if self.latest and self.latest.state == "running":
+                raise ConflictError(f"The app is busy with {self.latest.name}. Wait for that, or stop it.")
+            self._stop.clear()
+            self.latest = Task(name)
+            self._thread = threading.Thread(target=self._run, args=(self.latest, work), daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _run(self, task: Task, work: Callable[[Progress], None]) -> None:
+        def report(progress: float) -> None:
+            if self._stop.is_set():
+                raise StoppedError
+            task.progress = progress
+
+        try:
+            work(report)
+            task.progress, task.state = 1.0, "done"
+        except StoppedError:
+            task.state = "stopped"
+        except Exception as error:  # or the page would wait for ever
+            if not isinstance(error, GreenflyError):
+                logging.getLogger(__name__).exception("%s failed", task.name)
+            task.message, task.state = str(error), "failed"
+
 
 MAX_UPLOAD_PIXELS = 210_000_000
 PHOTOS_AT_ONCE = 3
@@ -66,7 +119,7 @@ class Service:
     def counted_by_others(self) -> list[int]:
         return self.photos.numbers("model != ?", self.counter.model_id)
 
-    def recount(self, report: Report) -> None:
+    def recount(self, report: Progress) -> None:
         """With the model in use, keeping every correction."""
         numbers = self.counted_by_others()
         for done, number in enumerate(numbers):

@@ -1,20 +1,95 @@
-"""Writing a map in every format, with its summary."""
+"""A map as GeoJSON, and as a shapefile for a sprayer's terminal."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import numpy as np
+import shapefile
+import shapely
+from shapely.geometry import mapping
 
-from greenfly.field.maps.grid import GRADE_NAMES, FieldMap
-from greenfly.field.maps.isoxml import write_isoxml
+from greenfly.field.maps.grid import GRADE_NAMES, UNSCOUTED, FieldMap, Zone, polygons_in
 from greenfly.field.maps.page import map_page
-from greenfly.field.maps.placing import Placed
-from greenfly.field.maps.shapes import Rates, write_grid, write_zones
+from greenfly.field.maps.positions import Placed
 from greenfly.field.maps.sightings import Sightings
 from greenfly.io.tables import write_csv
+
+_WGS_84 = (
+    'GEOGCS["GCS_WGS_1984",DATUM["D_WGS_1984",SPHEROID["WGS_1984",6378137.0,298.257223563]],'
+    'PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]]'
+)
+_STATUS = {Zone.SPRAY: "spray", Zone.NOT_SCOUTED: "unscouted"}
+
+
+class Rates(NamedTuple):
+    """In litres a hectare."""
+
+    spray: float
+    unscouted: float = 0.0
+
+    def of(self, zone: Zone) -> float:
+        return {Zone.SPRAY: self.spray, Zone.NOT_SCOUTED: self.unscouted}.get(zone, 0.0)
+
+
+def write_grid(field: FieldMap, path: Path) -> None:
+    """A square for each cell that has a photo, and the rest of the field as unscouted."""
+    lats = field.plane.degrees(field.corner + field.cell * np.arange(len(field.grades) + 1)[:, None])[0]
+    lons = field.plane.degrees(field.corner + field.cell * np.arange(field.grades.shape[1] + 1)[:, None])[1]
+    ys, xs = ([f"{value:.8f}" for value in values.tolist()] for values in (lats, lons))
+    seen = field.grades != UNSCOUTED
+
+    def features() -> Iterator[str]:
+        # Written by hand, since there may be a million.
+        for row, column, grade, photos in np.column_stack(
+            [*np.nonzero(seen), field.grades[seen], field.photos[seen]]
+        ).tolist():
+            west, east, south, north = xs[column], xs[column + 1], ys[row], ys[row + 1]
+            yield (
+                f'{{"type":"Feature","properties":{{"level":"{GRADE_NAMES[grade]}","photos":{photos}}},'
+                f'"geometry":{{"type":"Polygon","coordinates":[[[{west},{south}],[{east},{south}],[{east},{north}],'
+                f"[{west},{north}],[{west},{south}]]]}}}}"
+            )
+        for polygon in polygons_in(field.shape_of(~seen)):
+            yield _feature(field, polygon, {"level": GRADE_NAMES[UNSCOUTED], "photos": 0})
+
+    _write_features(path, features())
+
+
+def write_zones(field: FieldMap, rates: Rates | None, folder: Path) -> None:
+    """The spray zones, and unscouted ground if it gets a rate. The shapefile needs the rates."""
+    zones = [
+        (polygon, {"status": status, "rate": rates and rates.of(zone), "area_ha": round(polygon.area / 1e4, 4)})
+        for zone, status in _STATUS.items()
+        if zone == Zone.SPRAY or (rates and rates.unscouted)
+        for polygon in polygons_in(field.shapes[zone])
+    ]
+    _write_features(folder / "zones.geojson", (_feature(field, *zone) for zone in zones))
+    if rates is None:
+        return
+    with shapefile.Writer(folder / "zones.shp", shapeType=shapefile.POLYGON) as writer:
+        writer.field("STATUS", "C", 10)
+        writer.field("RATE", "N", 12, 3)
+        writer.field("AREA_HA", "N", 12, 4)
+        for polygon, facts in zones:
+            writer.shape(mapping(field.in_degrees(polygon)))
+            writer.record(*facts.values())
+    (folder / "zones.prj").write_text(_WGS_84)
+
+
+def _feature(field: FieldMap, polygon: shapely.Polygon, facts: dict[str, object]) -> str:
+    outline = shapely.to_geojson(shapely.orient_polygons(field.in_degrees(polygon)))
+    return f'{{"type":"Feature","properties":{json.dumps(facts)},"geometry":{outline}}}'
+
+
+def _write_features(path: Path, features: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        file.writelines(f"{',' * bool(index)}\n{feature}" for index, feature in enumerate(features))
+        file.write("\n]}\n")
 
 
 def write_map(
@@ -62,3 +137,42 @@ def remarks(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Not placed, and listed in unplaced.csv: {count:,} ({cause})."
     if len(summary["models"]) > 1:
         yield f"The levels come from different models: {', '.join(summary['models'])}."
+
+
+_VOLUME_PER_AREA = "0001"
+_STEPS_PER_LITRE = 10_000  # Its unit is 0.01 mm³ a m².
+_GRID = "GRD00001"
+_OUTER, _INNER, _BOUNDARY, _OTHER_POINT, _PLANNED, _OF_CODES = "1", "2", "1", "2", "1", "1"
+
+
+def write_isoxml(field: FieldMap, rates: Rates, folder: Path) -> None:
+    versions = {"VersionMajor": "3", "VersionMinor": "3", "DataTransferOrigin": "1"}
+    root = Element(
+        "ISO11783_TaskData", versions, ManagementSoftwareManufacturer="greenfly", ManagementSoftwareVersion="1"
+    )
+    part = SubElement(root, "PFD", A="PFD1", C="Field", D=str(round(field.outline.area)))
+    for polygon in polygons_in(field.in_degrees(field.outline)):
+        outline = SubElement(part, "PLN", A=_BOUNDARY)
+        for ring in (polygon.exterior, *polygon.interiors):
+            line = SubElement(outline, "LSG", A=_INNER if len(outline) else _OUTER)
+            for lon, lat in ring.coords:
+                SubElement(line, "PNT", A=_OTHER_POINT, C=f"{lat:.9f}", D=f"{lon:.9f}")
+
+    # H, I and J: the zones by default, without a position, and outside the field.
+    unknown, outside = str(Zone.NOT_SCOUTED.value), str(Zone.OUTSIDE.value)
+    task = SubElement(root, "TSK", A="TSK1", B="Aphids", E="PFD1", G=_PLANNED, H=unknown, I=unknown, J=outside)
+    for zone in Zone:
+        treatment = SubElement(task, "TZN", A=str(zone.value), B=zone.name.replace("_", " ").capitalize())
+        SubElement(treatment, "PDV", A=_VOLUME_PER_AREA, B=str(round(rates.of(zone) * _STEPS_PER_LITRE)))
+    (south,), (west,) = field.plane.degrees(field.corner[None])
+    width, height = (f"{field.cell / metres:.14f}" for metres in field.plane.metres_per_degree)
+    rows, columns = map(str, field.zones.shape)
+    SubElement(
+        task, "GRD", A=f"{south:.9f}", B=f"{west:.9f}", C=height, D=width, E=columns, F=rows, G=_GRID, I=_OF_CODES
+    )
+
+    folder.mkdir()
+    indent(root)
+    ElementTree(root).write(folder / "TASKDATA.XML", "UTF-8", xml_declaration=True)
+    codes = np.where(field.inside | (field.photos > 0), field.zones, Zone.OUTSIDE).astype(np.uint8)
+    (folder / f"{_GRID}.BIN").write_bytes(codes.tobytes())

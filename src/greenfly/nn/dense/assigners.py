@@ -1,15 +1,54 @@
-"""Which cells answer for which true box: adaptive selection (ATSS) and probabilistic assignment (PAA).
+"""The anchors of a pyramid: one square of eight strides for each cell, centred on the cell's first corner."""
 
-An assignment is (batch, N): for each cell the index of its box, or `BACKGROUND`.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from greenfly.nn.dense.grid import Grid, corners_at
-from greenfly.nn.dense.mixture import low_loss_counts
+from greenfly.core.boxes import Floats, Indices
 from greenfly.nn.detector import Targets
+
+STRIDES = (8, 16, 32, 64, 128)
+ANCHOR_STRIDES = 8
+
+
+class Grid(NamedTuple):
+    """All N cells, level by level and row by row."""
+
+    centres: Tensor
+    """(N, 2)"""
+    strides: Tensor
+    """(N, 1)"""
+    per_level: list[int]
+
+    @classmethod
+    def of(cls, shapes: Sequence[Sequence[int]], device: torch.device | None = None) -> "Grid":
+        """From each level's rows and columns."""
+        cells = [torch.cartesian_prod(*(torch.arange(count, device=device) for count in shape)) for shape in shapes]
+        strides = torch.cat([torch.full_like(own[:, :1], stride) for own, stride in zip(cells, STRIDES, strict=False)])
+        return cls((torch.cat(cells).flip(1) * strides).float(), strides.float(), list(map(len, cells)))
+
+    @property
+    def anchors(self) -> Tensor:
+        reach = self.strides * ANCHOR_STRIDES / 2
+        return torch.cat([self.centres - reach, self.centres + reach], 1)
+
+    def lowest_per_level(self, costs: Tensor, count: int) -> Tensor:
+        """For each row of (K, N) costs, the indices of the `count` lowest on each level."""
+        chosen, first = [], 0
+        for cells in self.per_level:
+            chosen.append(costs[:, first : first + cells].topk(min(count, cells), largest=False).indices + first)
+            first += cells
+        return torch.cat(chosen, 1)
+
+
+def corners_at(distances: Tensor) -> Tensor:
+    """From distances to the left, top, right and bottom, to corners relative to the place, and back again."""
+    return distances * distances.new_tensor([-1, -1, 1, 1])
+
 
 BACKGROUND = -1
 PER_LEVEL = 9
@@ -56,3 +95,41 @@ def _settle(claims: Tensor, targets: Targets) -> Tensor:
     numbers = torch.arange(len(claims), device=claims.device)[:, None]
     winners = torch.where((claims > 0) & (claims == highest[targets.picture]), numbers, BACKGROUND)
     return rows.new_full(shape, BACKGROUND).scatter_reduce(0, rows, winners, "amax")
+
+
+_ROUNDS, _TOLERANCE, _LEAST_VARIANCE = 100, 1e-3, 1e-6
+
+
+def low_loss_counts(losses: Floats) -> Indices:
+    """For rows of rising losses, filled up with infinity: how many lead up to the low Gaussian's likeliest sample."""
+    known = np.isfinite(losses)
+    joint = _fitted_log_odds(np.where(known, losses, 0), known.astype(np.float64))
+    is_low = known & (joint[0] >= joint[1])
+    likeliest = np.where(is_low, np.logaddexp(*joint), -np.inf).argmax(axis=1)
+    counts: Indices = np.where(known.any(axis=1), likeliest + 1, 0)
+    return counts
+
+
+def _fitted_log_odds(values: Floats, known: Floats) -> Floats:
+    """(2, rows, samples): the log of each Gaussian's weight times its density, by expectation maximisation."""
+    count = known.sum(axis=1, keepdims=True).clip(min=1)
+    means = np.stack([values[:, :1], values.max(axis=1, keepdims=True)])
+    joint = _log_odds(values, np.full_like(means, 0.5), means, np.ones_like(means))
+    before, going = np.full_like(count, -np.inf), np.ones_like(count, bool)
+    for _ in range(_ROUNDS):
+        likelihood = np.logaddexp(*joint)
+        shares = np.exp(joint - likelihood) * known
+        mass = shares.sum(axis=2, keepdims=True) + 1e-15
+        means = (shares * values).sum(axis=2, keepdims=True) / mass
+        variances = (shares * (values - means) ** 2).sum(axis=2, keepdims=True) / mass + _LEAST_VARIANCE
+        joint = np.where(going, _log_odds(values, mass / count, means, variances), joint)
+        fit = (likelihood * known).sum(axis=1, keepdims=True) / count
+        before, going = fit, going & (np.abs(fit - before) >= _TOLERANCE)
+        if not going.any():
+            break
+    return joint
+
+
+def _log_odds(values: Floats, weights: Floats, means: Floats, variances: Floats) -> Floats:
+    odds: Floats = np.log(weights) - np.log(2 * np.pi * variances) / 2 - (values - means) ** 2 / (2 * variances)
+    return odds

@@ -1,15 +1,22 @@
 """Downloads."""
 
 import tempfile
+import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
 from fastapi import APIRouter
 from fastapi.responses import Response, StreamingResponse
 
-from greenfly.data.formats.write import LabelFormat
-from greenfly.web.export import counts_csv, write_labels
+from greenfly.core.boxes import Boxes
+from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.errors import GreenflyError
+from greenfly.io.tables import Cell, csv_bytes
+from greenfly.monitor.records import RANGE_DEVIATIONS
+from greenfly.web.learning import checked_pictures
 from greenfly.web.routes.inputs import App
+from greenfly.web.service import Service
 
 router = APIRouter(prefix="/export")
 
@@ -36,3 +43,33 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
         yield from iter(lambda: file.read(2**20), b"")
+
+
+# Three decimals could be read as thousands.
+_COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
+model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
+CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects
+FROM photos WHERE deleted = 0 ORDER BY day, id"""
+_COLUMNS = (
+    *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
+    *("aphid", "aphid_high", "corrected", "checked", "insects", "event"),
+)
+
+
+def counts_csv(service: Service) -> bytes:
+    events = [row | {"date": row["day"], "event": row["action"]} for row in service.places.event_rows()]
+    rows: list[list[Cell]] = [list(map(row.get, _COLUMNS)) for row in service.database.rows(_COUNTS) + events]
+    return csv_bytes([_COLUMNS, *rows])
+
+
+def write_labels(service: Service, label_format: LabelFormat, target: IO[bytes]) -> None:
+    """A zip of what people have checked. A model's unchecked boxes are no labels."""
+    with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
+        folder, numbers = Path(scratch), service.photos.numbers("teaches")
+        if not (samples := [sample for number in numbers for sample in checked_pictures(service, number, folder)]):
+            raise GreenflyError("No photo is checked yet, so there are no labels. Review one, and mark it as checked.")
+        labels = sorted({"aphid", *Boxes.join(sample.boxes for sample in samples).labels.tolist()})
+        write_dataset(samples, labels, folder / "labels", label_format)
+        with zipfile.ZipFile(target, "w") as archive:
+            for file in sorted((folder / "labels").iterdir()):
+                archive.write(file, f"labels/{file.name}")

@@ -29,7 +29,7 @@ def tidy(text: str) -> str:
 App = Annotated[Service, Depends(_service)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
 Name = Annotated[str, Field(max_length=120), AfterValidator(tidy)]
-Place = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
+PlaceName = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
 Day = Annotated[date, Field(ge=date(1950, 1, 1), le=date(2099, 12, 31))]
 Coordinate = Annotated[float, Field(ge=0, le=1e6)]
 Outline = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=3, max_length=MOST_CORNERS)]
@@ -43,7 +43,7 @@ class Input(BaseModel):
 
 
 class Tags(Input):
-    place: Place = UNNAMED_PLACE
+    place: PlaceName = UNNAMED_PLACE
     kind: Kind = ""
     unit: Name = ""
     treatment: Name = ""
@@ -74,7 +74,7 @@ class NewReview(Input):
 
 
 class NewEvent(Input):
-    place: Place
+    place: PlaceName
     action: Action
     day: Day = Field(default_factory=date.today)
     unit: Name = ""
@@ -88,5 +88,5 @@ class PlaceSettings(Input):
 
 
 class NewSettings(PlaceSettings):
-    place: Place
+    place: PlaceName
     earlier: PlaceSettings | None = None

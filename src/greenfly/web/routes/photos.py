@@ -12,7 +12,7 @@ from greenfly.images.reduced import reduced
 from greenfly.web.review import NOT_ALIVE, Review
 from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload, tidy
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
-from greenfly.web.store.photos import View
+from greenfly.web.store import Listing
 
 router = APIRouter()
 
@@ -43,7 +43,7 @@ def add_count(typed: TypedCount, app: App) -> Response:
 @router.get("/photos")
 def list_photos(
     app: App,
-    view: View = "newest",
+    view: Listing = "newest",
     place: str | None = None,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=500)] = 60,

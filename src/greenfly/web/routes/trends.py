@@ -15,7 +15,7 @@ from greenfly.monitor.rules import rule_named
 from greenfly.monitor.sheets.dates import DateOrder
 from greenfly.monitor.sheets.logger import read_logger
 from greenfly.monitor.trend import Settings, Trend, trends
-from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, Place, tidy
+from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName, tidy
 from greenfly.web.service import Service
 
 router = APIRouter()
@@ -37,7 +37,7 @@ def all_trends(app: App) -> Response:
 
 
 @router.get("/trend")
-def one_trend(place: Place, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
+def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
     """One place in full, with a chart of this width for each kind of unit."""
     climate = app.places.climate(place)
     return JSONResponse(
@@ -80,7 +80,7 @@ def restore_event(number: Number, app: App) -> None:
 
 @router.post("/logger", status_code=204)
 def add_logger(
-    place: Annotated[Place, Form()], file: UploadFile, app: App, dates: Annotated[DateOrder | None, Form()] = None
+    place: Annotated[PlaceName, Form()], file: UploadFile, app: App, dates: Annotated[DateOrder | None, Form()] = None
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
         copy = Path(scratch, "logger.csv")

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from greenfly.core.plan import RunPlan
-from greenfly.nn.dense.assigners import BACKGROUND
-from greenfly.nn.dense.fpn import STRIDES
-from greenfly.nn.dense.grid import Grid, corners_at
+from greenfly.nn.dense.assigners import BACKGROUND, STRIDES, Grid, corners_at
 from greenfly.nn.detector import Head, Targets
 from greenfly.nn.relabel import relabelled
 

@@ -1,20 +1,60 @@
-"""Frames from a video file or a network stream, upright and with their true times."""
+"""What every source gives."""
 
 import threading
 import time
-from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from greenfly.core.boxes import Pixels
 from greenfly.errors import GreenflyError
-from greenfly.field.video.frames import Frame
 from greenfly.images.read import Photo, turn_upright
 from greenfly.images.reduced import reduced
+
+
+def reduced_grey(pixels: Pixels, side: int) -> Pixels:
+    return np.asarray(cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Its pixels are converted only when they are asked for, which most frames of a file never are."""
+
+    number: int
+    """From 0, counting any that were dropped."""
+    time: float
+    """Seconds since the source's first frame."""
+    arrived: float
+    """Seconds since 1970, by this computer's clock."""
+    size: tuple[int, int]
+    """Upright width and height."""
+    photo: Callable[[], Photo]
+    grey: Callable[[int], Pixels]
+    """Upright, and at most so long."""
+
+    @classmethod
+    def of(cls, photo: Photo, number: int, time: float, arrived: float) -> "Frame":
+        size = photo.pixels.shape[1], photo.pixels.shape[0]
+        return cls(number, time, arrived, size, lambda: photo, partial(reduced_grey, photo.pixels))
+
+
+class Gap(NamedTuple):
+    """A live source is back after so many seconds."""
+
+    seconds: float
+
+
+class Skipped(NamedTuple):
+    """A file in a watched folder that is no photo."""
+
+    cause: str
+
 
 if TYPE_CHECKING:
     from av.container import InputContainer

@@ -1,20 +1,56 @@
-"""A receiver's track, from GPX or CSV, and where it puts a camera at a given time."""
+"""A field as a flat sheet. Its axes follow latitude and longitude, so that a grid on it is one that terminals know."""
 
+import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
+from numpy.typing import NDArray
 
 from greenfly.core.boxes import Floats
 from greenfly.data.formats.parse import MALFORMED, cause_of, number, read_xml
 from greenfly.data.formats.table import stream_table
 from greenfly.errors import GreenflyError
-from greenfly.field.maps.clock import seconds_of
-from greenfly.field.maps.plane import Plane, is_position
-from greenfly.field.maps.sightings import decimal
+from greenfly.field.maps.sightings import Sightings, decimal
+
+_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
+
+
+def is_position(lats: Floats, lons: Floats) -> NDArray[np.bool_]:
+    """A receiver without a fix writes 0, 0."""
+    return np.asarray((np.abs(lats) < 89) & (np.abs(lons) <= 180) & ((lats != 0) | (lons != 0)))
+
+
+class Plane(NamedTuple):
+    lat: float
+    lon: float
+
+    @classmethod
+    def around(cls, lats: Floats, lons: Floats) -> "Plane":
+        """At the middle values, which a few stray fixes do not move."""
+        return cls(*(float(np.quantile(values, 0.5, method="lower")) for values in (lats, lons)))
+
+    @property
+    def metres_per_degree(self) -> tuple[float, float]:
+        """East and north."""
+        squash = 1 - _ECCENTRICITY_SQUARED * math.sin(math.radians(self.lat)) ** 2
+        across = math.radians(_RADIUS / math.sqrt(squash))
+        return across * math.cos(math.radians(self.lat)), across * (1 - _ECCENTRICITY_SQUARED) / squash
+
+    def metres(self, lats: Floats, lons: Floats) -> Floats:
+        """(N, 2) east and north."""
+        return np.column_stack([(lons - self.lon + 180) % 360 - 180, lats - self.lat]) * self.metres_per_degree
+
+    def degrees(self, metres: Floats) -> tuple[Floats, Floats]:
+        """Latitudes and longitudes."""
+        lons, lats = (metres / self.metres_per_degree + (self.lon, self.lat)).T
+        return lats, lons
+
 
 _NAMES = (
     ("time", "timestamp", "datetime", "date time", "utc"),
@@ -115,3 +151,79 @@ def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None
             yield decimal(time) if is_epoch else seconds_of(time, zone), decimal(lat), decimal(lon), 0
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
+
+
+class Joining(NamedTuple):
+    track: Track
+    zone: tzinfo | None = None
+    start: str | None = None
+    """When a video's first frame was taken."""
+    clock_offset: float = 0.0
+    """Seconds to add to the camera's clock."""
+    camera_offset: tuple[float, float] = (0.0, 0.0)
+    """Metres from the antenna to the camera: ahead, and to the right."""
+    max_gap: float = 10.0
+
+
+class Placed(NamedTuple):
+    lats: Floats
+    lons: Floats
+    causes: np.ndarray
+    """Why each is not on the map, or ""."""
+
+
+def place(sightings: Sightings, joining: Joining | None) -> Placed:
+    """By the track if there is one, and else by the photos' own positions."""
+    if joining is None:
+        lats, lons = np.array(sightings.lats), np.array(sightings.lons)
+        return Placed(lats, lons, np.where(is_position(lats, lons), "", "no position").astype(object))
+    times = _times(sightings, joining) + joining.clock_offset
+    return Placed(*joining.track.positions(times, joining.max_gap, joining.camera_offset))
+
+
+def _times(sightings: Sightings, joining: Joining) -> Floats:
+    times, name = [], "--start"
+    try:
+        start = None if joining.start is None else seconds_of(joining.start, joining.zone)
+        for name, time in zip(sightings.names, sightings.times, strict=True):  # noqa: B007  (the error names it)
+            if isinstance(time, str):
+                times.append(seconds_of(time, joining.zone))
+            elif time is not None and start is None:
+                raise ValueError("its time counts from the start of a video. Give that moment with --start")
+            else:
+                times.append(math.nan if time is None or start is None else start + time)
+    except (ValueError, TypeError) as error:
+        raise GreenflyError(f"{name}: {error}.") from None
+    return np.array(times)
+
+
+_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
+
+
+class NoZoneError(ValueError):
+    pass
+
+
+def zone_named(name: str) -> tzinfo:
+    if offset := _OFFSET.fullmatch(name.strip()):
+        return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    try:
+        return ZoneInfo("UTC" if name.upper() in ("UTC", "Z") else name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise GreenflyError(
+            f"There is no time zone {name!r}. Write one like Europe/Amsterdam, or like +02:00."
+        ) from None
+
+
+def seconds_of(text: str, zone: tzinfo | None) -> float:
+    """NaN for a local time that came twice, or never, when the clocks changed."""
+    try:
+        moment = datetime.fromisoformat(re.sub(" UTC$", "Z", text.strip().upper()))
+    except ValueError:
+        raise ValueError(f"{text!r:.40} is not a time like 2026-06-04T09:12:40+02:00") from None
+    if moment.tzinfo:
+        return moment.timestamp()
+    if zone is None:
+        raise NoZoneError(f"{text} has no time zone. Give the clock's own with --timezone, such as Europe/Amsterdam")
+    first, second = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    return first if first == second else math.nan

@@ -1,0 +1,287 @@
+"""One camera's frames: the network looks at some, and the camera's motion carries its boxes through the rest."""
+
+from collections import Counter as Tally
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
+from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.result import Result
+from greenfly.detect.counter import Counter
+from greenfly.field.alignment import Landmarks, align, at_full_size, moved, moved_boxes
+from greenfly.field.video import Frame
+
+_NEW_GROUND = 0.12  # Of the frame's short side. After such a move the network looks again.
+_COMPRESSION = 0.94  # What video leaves of a photo's scores, measured on pans across training photos.
+_LOST_LOOKS = 3  # A jolt blurs a few frames, after which the old ground may be found again.
+
+
+class Sweep:
+    def __init__(self, counter: Counter, every: int) -> None:
+        """The network looks at every `every`th frame at least."""
+        self._counter, self._every = counter, every
+        thresholds = {label: _COMPRESSION * score for label, score in counter.model.thresholds.items()}
+        self._motion, self._scene = Motion(), Scene(thresholds)
+        self._last: tuple[Result, Floats | None, int] | None = None
+        self._lost, self._has_begun = 0, False
+        self.breaks = 0
+        """How often the camera's place was lost, after which insects may be counted again."""
+
+    @property
+    def total(self) -> dict[str, int]:
+        return self._scene.total
+
+    def count(self, frame: Frame) -> tuple[Result, bool]:
+        """The frame's result, and whether the network looked at it."""
+        grey = frame.grey(WORKING_SIDE)
+        scale = max(grey.shape) / max(frame.size)
+        is_due = self._last is None or frame.number - self._last[2] >= self._every
+        # A camera's first frames are often dark, and nothing could be laid on them.
+        pose = self._motion.follow(grey, search=False) if self._has_begun else None
+        if not is_due and self._last and pose is not None and self._last[1] is not None:
+            shift = at_full_size(np.linalg.inv(pose) @ self._last[1], scale, scale)
+            middle = np.array([frame.size]) / 2
+            if np.linalg.norm(moved(middle, shift) - middle) < _NEW_GROUND * min(frame.size):
+                return self._carried(self._last[0], shift), False
+
+        result = self._counter.count(frame.photo(), self._scene.floor)
+        if result.quality == "ok":
+            self._has_begun = True
+            pose = self._motion.follow(grey, search=True) if pose is None else pose
+            self._lost = self._lost + 1 if pose is None else 0
+            if self._lost >= _LOST_LOOKS:
+                self._motion, self._lost, self.breaks = Motion(), 0, self.breaks + 1
+                self._scene.start_anew()
+                pose = self._motion.follow(grey, search=False)
+            if pose is not None:
+                self._scene.look(result.detections, at_full_size(pose, scale, scale), frame.size)
+        self._last = replace(result, detections=result.counted), pose, frame.number
+        return self._last[0], True
+
+    def _carried(self, result: Result, shift: Floats) -> Result:
+        boxes = result.counted.with_corners(moved_boxes(result.counted.corners, shift))
+        size = result.width, result.height
+        in_sight = np.flatnonzero(((boxes.centres >= 0) & (boxes.centres < size)).all(axis=1))
+        return self._counter.recounted(result, boxes[in_sight].clipped(*size))
+
+
+WORKING_SIDE = 640
+MOST_VIEWS = 200
+
+_POINTS, _FEWEST_POINTS = 120, 10
+_NEW_VIEW_FROM = 0.2  # How far the frame's corners may move, against its short side.
+_TIRED_SHARE = 0.4  # A view is replaced once so few of its points are found again, as when the light changes.
+_LEAST_SHARE = 0.2
+_TOLERANCE = 1.5
+_VIEWS_SEARCHED = 3
+_STILL = 24  # Grey levels.
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    grey: Pixels
+    pose: Floats
+    points: Floats
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks.of(self.grey)
+
+
+class Motion:
+    """A pose takes a working frame's pixels to those of the scene, which are its first frame's."""
+
+    def __init__(self) -> None:
+        self._views: list[_View] = []  # The one used last comes last.
+        self._pose: Floats = np.eye(3)
+        self._step: Floats = np.eye(3)
+
+    def follow(self, grey: Pixels, search: bool) -> Floats | None:
+        """None where the frame cannot be placed. `search` tries harder, at a cost, before giving up."""
+        pose: Floats | None = self._pose if not self._views else None
+        if self._views and self._views[-1].grey.shape == grey.shape:
+            pose = self._track(grey, self._pose @ self._step)
+            pose = self._search(grey) if pose is None and search else pose
+        if pose is None:
+            self._step = np.eye(3)
+            return None
+        if not self._views:
+            self._keep(grey, pose)
+        self._pose, self._step = pose, np.linalg.inv(self._pose) @ pose
+        return pose
+
+    def _track(self, grey: Pixels, guess: Floats) -> Floats | None:
+        distances = self._distances(guess)
+        # The view in use stays while it is near, so that a still camera does not flit between two.
+        index = len(distances) - 1 if distances[-1] < _NEW_VIEW_FROM else int(distances.argmin())
+        for view in dict.fromkeys([self._views[index], self._views[-1]]):
+            if (found := _flow(view, grey, np.linalg.inv(guess) @ view.pose)) is not None:
+                pose = view.pose @ np.linalg.inv(found[0])
+                self._views.remove(view)
+                if found[1] >= _TIRED_SHARE or distances.min() >= _NEW_VIEW_FROM:
+                    self._views.append(view)
+                if found[1] < _TIRED_SHARE or distances.min() >= _NEW_VIEW_FROM:
+                    self._keep(grey, pose)
+                return pose
+        # A plain board has too few points to follow, and a camera that has not moved needs none.
+        view = self._views[-1]
+        return view.pose if cv2.blur(cv2.absdiff(view.grey, grey), (3, 3)).max() <= _STILL else None
+
+    def _search(self, grey: Pixels) -> Floats | None:
+        landmarks = Landmarks.of(grey)
+        for index in np.argsort(self._distances(self._pose))[:_VIEWS_SEARCHED]:
+            view = self._views[index]
+            if found := align(landmarks, view.landmarks):
+                # As a turn, zoom and shift, like every other pose. Perspective would run away over a long sweep.
+                places = _corners(grey).astype(np.float32)
+                fitted = cv2.estimateAffinePartial2D(
+                    places, moved(places, found[0]).astype(np.float32), method=cv2.LMEDS
+                )[0]
+                pose: Floats = view.pose @ np.vstack([fitted, (0, 0, 1)])
+                self._keep(grey, pose)
+                return pose
+        return None
+
+    def _keep(self, grey: Pixels, pose: Floats) -> None:
+        # The quality is against the best corner, which may be one glint, so it is set very low.
+        points = cv2.goodFeaturesToTrack(grey, _POINTS, 0.001, max(grey.shape) / 30, blockSize=7)
+        view = _View(
+            grey,
+            pose,
+            np.zeros((0, 2), np.float32) if points is None else np.asarray(points, np.float32).reshape(-1, 2),
+        )
+        self._views = [*self._views[1 - MOST_VIEWS :], view]
+
+    def _distances(self, pose: Floats) -> Floats:
+        grey = self._views[-1].grey
+        corners = np.column_stack([_corners(grey), np.ones(4)]).T
+        shifts = np.linalg.inv(pose) @ np.array([view.pose for view in self._views]) @ corners - corners
+        distances: Floats = np.linalg.norm(shifts, axis=1).max(axis=1) / min(grey.shape)
+        return distances
+
+
+def _corners(grey: Pixels) -> Floats:
+    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float64) * grey.shape[::-1]
+
+
+def _flow(view: _View, grey: Pixels, guess: Floats) -> tuple[Floats, float] | None:
+    """From the view to the frame, and the share of the view's points in sight that agree."""
+    expected = moved(view.points, guess).astype(np.float32)
+    in_sight = ((expected > 0) & (expected < grey.shape[::-1])).all(axis=1)
+    if in_sight.sum() < _FEWEST_POINTS:
+        return None
+    starts = view.points[in_sight]
+    # Optical flow takes brightness to stay as it was, and a camera changes its exposure.
+    grey = np.asarray(cv2.convertScaleAbs(grey, alpha=_gain(view.grey, starts, grey, expected[in_sight])), np.uint8)
+    ends, found, _ = cv2.calcOpticalFlowPyrLK(
+        view.grey, grey, starts, expected[in_sight], winSize=(15, 15), maxLevel=3, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+    )
+    followed = found[:, 0] > 0
+    if followed.sum() < _FEWEST_POINTS:
+        return None
+    fitted, fits = cv2.estimateAffinePartial2D(starts[followed], ends[followed], ransacReprojThreshold=_TOLERANCE)
+    if (
+        fitted is None
+        or fits.sum() < max(_FEWEST_POINTS, _LEAST_SHARE * len(starts))
+        or np.linalg.det(fitted[:, :2]) < 0.25
+    ):
+        return None
+    return np.vstack([fitted, (0, 0, 1)]), float(fits.sum() / len(starts))
+
+
+def _gain(before: Pixels, starts: Floats, now: Pixels, ends: Floats) -> float:
+    old, new = (grey[tuple(places.astype(int).T[::-1])].mean() for grey, places in ((before, starts), (now, ends)))
+    return float(np.clip(old / max(new, 1), 0.5, 2))
+
+
+MOST_INSECTS = 50_000
+"""Past this many, those seen longest ago are counted and forgotten."""
+
+_FLOOR_SHARE = 0.5  # Of the threshold. Weaker finds are not looked at, and a miss scores half this.
+_REACH = 1.2  # In body lengths, between two looks.
+_MOST_SIZE_CHANGE = 2.0
+_FORGOTTEN_AFTER = 12  # Misses in a row, for what does not count anyway.
+
+
+class Scene:
+    def __init__(self, thresholds: Mapping[str, float]) -> None:
+        self._labels, self._thresholds = np.array(list(thresholds)), np.array(list(thresholds.values()))
+        self.floor = _FLOOR_SHARE * float(self._thresholds.min())
+        """The lowest score of the finds that `look` wants."""
+        self._kind = np.dtype(
+            [("box", float, 4), ("votes", float, len(thresholds)), ("score", float)]
+            + [(name, int) for name in ("looks", "misses", "seen")]
+        )
+        self._insects, self._looks, self._past = np.zeros(0, self._kind), 0, Tally[str]()
+
+    @property
+    def total(self) -> dict[str, int]:
+        total = self._past + self._counted(self._insects)
+        return {label: total[label] for label in self._labels.tolist()}
+
+    def look(self, found: Boxes, pose: Floats, size: tuple[int, int]) -> None:
+        """`pose` takes the picture's pixels to the scene's."""
+        self._looks += 1
+        known = Boxes.of(moved_boxes(self._insects["box"], np.linalg.inv(pose)))
+        insect, find = _pairs(known, found)
+        # Near the edge a miss says nothing, and a find is of a part.
+        missed = _well_inside(known, size)
+        missed[insect] = False
+        self._insects["looks"][missed] += 1
+        self._insects["misses"][missed] += 1
+        self._insects["score"][missed] += self.floor / 2
+
+        new = np.setdiff1d(np.arange(len(found)), find)
+        insect, find = np.append(insect, len(self._insects) + np.arange(len(new))), np.append(find, new)
+        insects, seen = np.append(self._insects, np.zeros(len(new), self._kind)), found[find]
+        insects["box"][insect] = moved_boxes(seen.corners, pose)
+        insects["votes"][insect] += (seen.labels[:, None] == self._labels) * seen.scores[:, None]
+        insects["score"][insect] += seen.scores
+        insects["looks"][insect] += 1
+        insects["misses"][insect], insects["seen"][insect] = 0, self._looks
+
+        gone = insects["misses"] >= _FORGOTTEN_AFTER
+        gone[gone] = ~self._counts(insects[gone])
+        self._insects = insects[~gone]
+        if len(self._insects) > MOST_INSECTS:
+            self._forget(np.argsort(self._insects["seen"])[: len(self._insects) - MOST_INSECTS * 3 // 4])
+
+    def start_anew(self) -> None:
+        """For when the camera's place is lost. What was counted stays counted."""
+        self._forget(np.arange(len(self._insects)))
+
+    def _forget(self, indices: Indices) -> None:
+        self._past += self._counted(self._insects[indices])
+        self._insects = np.delete(self._insects, indices)
+
+    def _counts(self, insects: np.ndarray) -> np.ndarray:
+        counts: np.ndarray = insects["score"] >= insects["looks"] * self._thresholds[insects["votes"].argmax(axis=1)]
+        return counts
+
+    def _counted(self, insects: np.ndarray) -> Tally[str]:
+        return Tally(self._labels[insects["votes"][self._counts(insects)].argmax(axis=1)].tolist())
+
+
+def _well_inside(boxes: Boxes, size: tuple[int, int]) -> np.ndarray:
+    return np.asarray(((boxes.corners[:, :2] >= 0) & (boxes.corners[:, 2:] <= size)).all(axis=1))
+
+
+def _pairs(known: Boxes, found: Boxes) -> tuple[Indices, Indices]:
+    """Nearest first, each known insect takes a find of about its size within reach."""
+    reach = _REACH * known.lengths[:, None]
+    one, other = overlapping_pairs(np.hstack([known.centres - reach, known.centres + reach]), found.corners)
+    distance = np.linalg.norm(known.centres[one] - found.centres[other], axis=1) / known.lengths[one]
+    growth = np.abs(np.log(found.lengths[other] / known.lengths[one]))
+    fits = np.flatnonzero((distance <= _REACH) & (growth <= np.log(_MOST_SIZE_CHANGE)))
+    fits = fits[np.argsort((distance + growth)[fits], kind="stable")]
+    takers: dict[int, int] = {}
+    served = set()
+    for insect, find in zip(one[fits].tolist(), other[fits].tolist(), strict=True):
+        if insect not in served and find not in takers:
+            takers[find] = insect
+            served.add(insect)
+    return np.array(list(takers.values()), np.intp), np.array(list(takers), np.intp)

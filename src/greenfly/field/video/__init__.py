@@ -1,1 +1,0 @@
-"""Where frames come from, and where annotated ones go."""

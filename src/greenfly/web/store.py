@@ -1,0 +1,286 @@
+"""Photos in the store, with their tags, finds and reviews."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import date, datetime
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from greenfly.core.model_file import Model, read_model, unpack_model
+from greenfly.errors import GreenflyError
+from greenfly.evaluate.count_errors import CountErrors
+from greenfly.monitor.boards import BOARD_CM
+from greenfly.monitor.climate import ClimateDay, Readings, climate_days
+from greenfly.monitor.records import Event, Record
+from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
+from greenfly.web.review import CountRecord, Review, figures, model_count
+
+Row = dict[str, Any]
+Listing = Literal["newest", "uncertain", "audit", "deleted"]
+
+_LISTINGS = {
+    "newest": ("deleted = 0", "id DESC"),
+    "uncertain": ("deleted = 0 AND checked = 0", "doubt DESC, id"),
+    "audit": ("id IN (SELECT photo FROM audits WHERE number = (SELECT max(number) FROM audits))", "checked, id"),
+    "deleted": ("deleted = 1", "id DESC"),
+}
+_FLAGS = ("picked", "corrected", "checked", "teaches", "deleted")
+
+
+class Counted(NamedTuple):
+    record: CountRecord
+    doubt: float
+
+
+class Stored(NamedTuple):
+    row: Row
+    record: CountRecord | None
+    review: Review | None
+    """None, like the record, for a count without a photo."""
+
+
+class Photos:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def with_digest(self, digest: str) -> int | None:
+        rows = self._database.rows("SELECT id FROM photos WHERE digest = ?", digest)
+        return rows[0]["id"] if rows else None
+
+    def add(self, row: Row, counted: Counted, original: bytes, thumbnail: bytes) -> tuple[int, bool]:
+        """The photo's id, and whether it is new."""
+        record = counted.record
+        position = record["position"] or {}
+        row = row | {name: record[name] for name in ("taken", "width", "height")} | position | {"doubt": counted.doubt}
+        with self._database.writing() as connection:
+            if earlier := connection.execute("SELECT id FROM photos WHERE digest = ?", (row["digest"],)).fetchone():
+                return earlier["id"], False
+            number = insert(connection, "photos", row | figures(record, Review.unchanged(record)))
+            insert(connection, "pictures", {"photo": number, "thumbnail": thumbnail, "original": original})
+            insert(connection, "finds", {"photo": number, "record": json.dumps(record)})
+            return number, True
+
+    def add_count(self, row: Row) -> int:
+        with self._database.writing() as connection:
+            return insert(connection, "photos", row | {"name": "", "checked": True})
+
+    def get(self, number: int) -> Stored:
+        with self._database.reading() as connection:
+            return _stored(connection, number)
+
+    def picture(self, number: int, column: Literal["original", "thumbnail"]) -> bytes:
+        if not (rows := self._database.rows(f"SELECT {column} FROM pictures WHERE photo = ?", number)):
+            raise NotFoundError(f"There is no picture {number}.")
+        return bytes(rows[0][column])
+
+    def listed(self, view: Listing, place: str | None, offset: int, limit: int) -> tuple[list[Row], int]:
+        """One page, and the number of all."""
+        condition, order = _LISTINGS[view]
+        condition, values = (condition, ()) if place is None else (f"{condition} AND place = ?", (place,))
+        query = f"SELECT * FROM photos WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
+        (total,) = self._database.rows(f"SELECT count(*) AS n FROM photos WHERE {condition}", *values)
+        return list(map(_with_flags, self._database.rows(query, *values, limit, offset))), total["n"]
+
+    def numbers(self, condition: str, *values: object) -> list[int]:
+        """Of the photos, not deleted, that meet our own SQL `condition`."""
+        query = f"SELECT id FROM photos WHERE deleted = 0 AND digest IS NOT NULL AND {condition} ORDER BY id"
+        return [row["id"] for row in self._database.rows(query, *values)]
+
+    def change(self, number: int, revision: int | None, columns: Row, review: Review | None = None) -> None:
+        """Only if the photo is still at `revision`. None is for changes that lose nothing."""
+        with self._database.writing() as connection:
+            row, record, earlier = _stored(connection, number)
+            if revision not in (None, row["revision"]):
+                raise ConflictError("This photo was changed elsewhere, so this change was not saved. Load it again.")
+            if review is not None:
+                if record is None or earlier is None:
+                    raise NotFoundError("This count has no photo to review.")
+                review = review.after(earlier)
+                connection.execute("UPDATE finds SET review = ? WHERE photo = ?", (json.dumps(vars(review)), number))
+                columns = columns | figures(record, review)
+            _update(connection, number, columns)
+
+    def recount(self, number: int, counted: Counted) -> None:
+        with self._database.writing() as connection:
+            review = (_stored(connection, number).review or Review([])).recounted(counted.record)
+            texts = json.dumps(counted.record), json.dumps(vars(review))
+            connection.execute("UPDATE finds SET record = ?, review = ? WHERE photo = ?", (*texts, number))
+            _update(connection, number, figures(counted.record, review) | {"doubt": counted.doubt})
+
+
+def _stored(connection: Connection, number: int) -> Stored:
+    query = "SELECT photos.*, record, review FROM photos LEFT JOIN finds ON photo = id WHERE id = ?"
+    if (found := connection.execute(query, (number,)).fetchone()) is None:
+        raise NotFoundError(f"There is no photo {number}.")
+    row = _with_flags(dict(found))
+    record, review = (json.loads(row.pop(name) or "null") for name in ("record", "review"))
+    return Stored(row, record, Review.from_json(review) if review else record and Review.unchanged(record))
+
+
+def _with_flags(row: Row) -> Row:
+    return row | {name: bool(row[name]) for name in _FLAGS}
+
+
+def _update(connection: Connection, number: int, columns: Mapping[str, object]) -> None:
+    settings = "".join(f"{name} = ?, " for name in columns)
+    connection.execute(f"UPDATE photos SET {settings}revision = revision + 1 WHERE id = ?", (*columns.values(), number))
+
+
+def draw_audit(database: Database, model: str, size: int, learned_from: set[str]) -> None:
+    """Among the usable photos that this model counted and did not learn from."""
+    with database.writing() as connection:
+        query = "SELECT id, digest FROM photos WHERE deleted = 0 AND quality = 'ok' AND model = ?"
+        pool = [row["id"] for row in connection.execute(query, (model,)) if row["digest"][:12] not in learned_from]
+        if not pool:
+            raise GreenflyError(
+                "No photo can be audited: the model in use has counted none that it did not learn from."
+            )
+        (number,) = connection.execute("SELECT coalesce(max(number), 0) + 1 FROM audits").fetchone()
+        chosen = np.random.default_rng().choice(pool, min(size, len(pool)), replace=False).tolist()
+        query = "INSERT INTO audits SELECT ?, photo, record FROM finds WHERE photo = ?"
+        connection.executemany(query, [(number, photo) for photo in chosen])
+
+
+def audit_report(database: Database) -> dict[str, Any] | None:
+    """On the last sample. It has errors only once every photo is checked, since people check easy ones first."""
+    rows = database.rows(
+        """SELECT audits.record, review, checked, count FROM audits JOIN photos ON id = audits.photo
+        JOIN finds ON finds.photo = id WHERE number = (SELECT max(number) FROM audits)"""
+    )
+    if not rows:
+        return None
+    records, checked, errors = [json.loads(row["record"]) for row in rows], sum(row["checked"] for row in rows), None
+    if checked == len(rows):
+        regions = (json.loads(row["review"])["region"] for row in rows)
+        counted = list(map(model_count, records, regions))
+        errors = asdict(CountErrors.of(np.array(counted), np.array([row["count"] for row in rows])))
+    return {"model": records[0]["model"], "photos": len(rows), "checked": checked, "errors": errors}
+
+
+Row = dict[str, Any]
+
+_NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
+# The columns of a Record.
+_RECORDS = """SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
+picked FROM photos"""
+
+
+class Places:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def names(self) -> list[str]:
+        return [row["place"] for row in self._database.rows("SELECT DISTINCT place FROM photos WHERE deleted = 0")]
+
+    def spelled(self, name: str) -> str:
+        """As a known place spells it, if one differs only in case."""
+        return _among(self.names(), name)
+
+    def respelled(self, row: Row) -> Row:
+        """With its place, unit and treatment as they are known. Phones add capitals unasked."""
+        known = {"place": self.spelled(row["place"])}
+        if row["unit"]:
+            query = """SELECT unit FROM photos WHERE deleted = 0 AND place = ?1
+            UNION SELECT unit FROM events WHERE deleted = 0 AND place = ?1"""
+            known["unit"] = _among([each["unit"] for each in self._database.rows(query, known["place"])], row["unit"])
+        if row.get("treatment"):
+            rows = self._database.rows("SELECT DISTINCT treatment FROM photos WHERE deleted = 0")
+            known["treatment"] = _among([each["treatment"] for each in rows], row["treatment"])
+        return row | known
+
+    def records(self, place: str | None = None) -> list[Record]:
+        day_of = cache(date.fromisoformat)
+        with self._database.reading() as connection:
+            cursor = connection.cursor()
+            cursor.row_factory = None
+            if place is None:  # By the index, it would jump about the table once for each place.
+                rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0")
+            else:
+                rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,))
+            return [tuple.__new__(Record, (day_of(row[0]), *row[1:])) for row in rows]
+
+    def event_rows(self) -> list[Row]:
+        return self._database.rows("SELECT id, day, place, action, unit FROM events WHERE deleted = 0 ORDER BY day, id")
+
+    def events(self) -> list[Event]:
+        return [
+            Event(date.fromisoformat(row["day"]), row["place"], row["action"], row["unit"]) for row in self.event_rows()
+        ]
+
+    def add_event(self, row: Row) -> int:
+        with self._database.writing() as connection:
+            return insert(connection, "events", row)
+
+    def mark_event(self, number: int, deleted: bool) -> None:
+        with self._database.writing() as connection:
+            if not connection.execute("UPDATE events SET deleted = ? WHERE id = ?", (deleted, number)).rowcount:
+                raise NotFoundError(f"There is no event {number}.")
+
+    def settings(self, place: str) -> Row:
+        rows = self._database.rows(f"SELECT {', '.join(_NO_SETTINGS)} FROM places WHERE name = ?", place)
+        return rows[0] if rows else dict(_NO_SETTINGS)
+
+    def set_settings(self, place: str, settings: Row, earlier: Row | None) -> None:
+        """Only if they are still `earlier`, where that is given."""
+        with self._database.writing() as connection:
+            if earlier not in (None, self.settings(place)):
+                raise ConflictError("These settings were changed elsewhere, so yours were not saved. Load them again.")
+            insert(connection, "places", {"name": place} | settings, replace=True)
+
+    def add_readings(self, place: str, readings: Readings) -> None:
+        """They join those that the place has. A moment that is logged again takes its new value."""
+        rows = (
+            (place, name, moment.isoformat(), value) for name, own in readings.items() for moment, value in own.items()
+        )
+        with self._database.writing() as connection:
+            connection.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?)", rows)
+            every: Readings = {}
+            for _, name, moment, value in connection.execute("SELECT * FROM readings WHERE place = ?", (place,)):
+                every.setdefault(name, {})[datetime.fromisoformat(moment)] = value
+            insert(connection, "climates", {"place": place, "days": json.dumps(climate_days(every), default=str)}, True)
+
+    def climate(self, place: str) -> list[ClimateDay]:
+        rows = self._database.rows("SELECT days FROM climates WHERE place = ?", place)
+        return [ClimateDay(date.fromisoformat(day), *rest) for row in rows for day, *rest in json.loads(row["days"])]
+
+
+def _among(names: list[str], name: str) -> str:
+    return next((known for known in names if known.casefold() == name.casefold()), name)
+
+
+class Models:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def listed(self) -> list[dict[str, Any]]:
+        rows = self._database.rows("SELECT id, made, comparison FROM models ORDER BY made DESC")
+        return [row | {"comparison": json.loads(row["comparison"])} for row in rows]
+
+    def active(self) -> Model:
+        rows = self._database.rows("SELECT id FROM models WHERE active")
+        return unpack_model(self.file(rows[0]["id"]), self._database.path) if rows else read_model()
+
+    def activate(self, model: str) -> None:
+        if model != read_model().id:
+            self.file(model)
+        with self._database.writing() as connection:
+            connection.execute("UPDATE models SET active = (id = ?)", (model,))
+
+    def file(self, model: str) -> bytes:
+        if not (rows := self._database.rows("SELECT file FROM models WHERE id = ?", model)):
+            raise NotFoundError("There is no such model.")
+        return bytes(rows[0]["file"])
+
+    def learned_from(self, model: Model) -> set[str]:
+        """What it or its forebears learned from, whole or in part: the starts of photos' digests, and named units."""
+        rows = self._database.rows("SELECT learned_from FROM models WHERE id = ?", model.id)
+        return set(model.learned_from).union(*(json.loads(row["learned_from"]) for row in rows))
+
+    def add(self, model: str, file: bytes, learned_from: set[str], comparison: dict[str, Any]) -> None:
+        row = {"id": model, "made": datetime.now().isoformat(timespec="seconds"), "file": file}
+        texts = {"learned_from": json.dumps(sorted(learned_from)), "comparison": json.dumps(comparison)}
+        with self._database.writing() as connection:
+            insert(connection, "models", row | texts)

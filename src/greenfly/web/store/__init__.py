@@ -1,1 +1,0 @@
-"""The app's one SQLite file."""
