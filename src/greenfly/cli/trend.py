@@ -61,11 +61,11 @@ def trend(
     from greenfly.evaluate.document import claim_for_report, write_document
     from greenfly.io.text import plain_text
     from greenfly.monitor.climate import climate_days, climate_summary
+    from greenfly.monitor.count_sheet import read_sheet
     from greenfly.monitor.efficacy import trials
+    from greenfly.monitor.logger_sheet import read_logger
     from greenfly.monitor.report import advice, trend_report
     from greenfly.monitor.rules import read_rules, rule_named
-    from greenfly.monitor.sheets.counts import read_sheet
-    from greenfly.monitor.sheets.logger import read_logger
     from greenfly.monitor.trend import Settings, trends
 
     settings = Settings(

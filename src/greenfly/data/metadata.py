@@ -6,11 +6,10 @@ from pathlib import Path, PureWindowsPath
 from greenfly.core.sample import Fault, Sample
 from greenfly.data.formats.layout import METADATA, PART_NAMES, Layout, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex, folded
-from greenfly.data.formats.parse import MALFORMED, cause_of
-from greenfly.data.formats.table import Table, read_table
 from greenfly.errors import GreenflyError
-from greenfly.io.tables import csv_bytes
-from greenfly.io.text import unguarded_text
+from greenfly.io.documents import reading
+from greenfly.io.tables import Table, csv_bytes, read_table
+from greenfly.io.text import tidy_name, unguarded_text
 
 FOLDER = "folder"
 SOURCE_FOLDER = "source_folder"
@@ -61,10 +60,10 @@ def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault])
     photo_column = next(column for column in _PHOTO_COLUMNS if column in table.columns)
     rows: dict[Path, dict[str, str]] = {}
     for line, row in table.rows.items():
-        cells = {unguarded_text(column): unguarded_text(cell) for column, cell in row.items() if cell}
-        name = cells.pop(photo_column, "")
-        if folder := cells.pop(FOLDER, ""):
+        name = unguarded_text(row.pop(photo_column))
+        if folder := unguarded_text(row.pop(FOLDER, "")):
             name = f"{folder}/{PureWindowsPath(name).name}"
+        cells = {unguarded_text(key): value for key, cell in row.items() if (value := tidy_name(unguarded_text(cell)))}
         try:
             photo = index.find(anchor, name)
         except GreenflyError:
@@ -86,10 +85,8 @@ def _read_table(file: Path) -> Table:
     def is_header(columns: Collection[str]) -> bool:
         return any(column in columns for column in _PHOTO_COLUMNS)
 
-    try:
+    with reading(file, "Save it as CSV."):
         table = read_table(file, is_header)
-    except MALFORMED as error:
-        raise GreenflyError(f"{file}: it cannot be read ({cause_of(error)}). Save it as CSV UTF-8.") from error
     if table is None:
         raise GreenflyError(f"{file}: no column is called `photo` or `file`. Add one with the photos' names.")
     return table

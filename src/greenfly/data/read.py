@@ -13,13 +13,13 @@ from greenfly.data.formats.held_out import find_test_photos, is_test_data, lies_
 from greenfly.data.formats.layout import Layout, folders_below, is_within, survey
 from greenfly.data.formats.masks import find_masks, refuse_jpeg_masks
 from greenfly.data.formats.match import PhotoIndex
-from greenfly.data.formats.parse import MALFORMED, cause_of
 from greenfly.data.formats.raw import Frame, RawLabels
 from greenfly.data.formats.recognise import FORMAT_NAMES, read_label_file
 from greenfly.data.formats.sidecar import Sidecars, same_boxes
 from greenfly.data.metadata import FOLDER, read_metadata
 from greenfly.errors import GreenflyError
 from greenfly.images.read import read_header
+from greenfly.io.documents import MALFORMED, cause_of
 
 _UNCHECKED = "a model made its labels and they are unchanged. Correct them, or give --accept-predictions."
 

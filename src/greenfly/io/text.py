@@ -1,6 +1,14 @@
-"""Keeping a user's text harmless on a terminal and in a spreadsheet."""
+"""A user's text: tidied as a name, and kept harmless on a terminal and in a spreadsheet."""
+
+import unicodedata
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u2060\ufeff"))
+
+
+def tidy_name(text: str) -> str:
+    """One spelling for names that look alike: single plain spaces, composed accents, nothing invisible."""
+    return plain_text(unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split())))
 
 
 def plain_text(text: str) -> str:

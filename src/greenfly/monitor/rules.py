@@ -5,8 +5,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from greenfly.data.formats.parse import MALFORMED, cause_of, read_text
 from greenfly.errors import GreenflyError
+from greenfly.io.documents import MALFORMED, cause_of, read_text
 from greenfly.monitor.records import PLURALS, Kind
 
 _BUNDLED = Path(__file__).with_suffix(".toml")

@@ -7,9 +7,9 @@ from typing import Any
 
 from greenfly.data.formats.layout import CLASS_LIST, CLASS_LISTS, YAML_SUFFIXES, Layout
 from greenfly.data.formats.legend import BACKGROUND, LEGENDS, Colour, Legend, read_legend
-from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_text, read_yaml
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import RawLabels, label_name
 from greenfly.errors import GreenflyError
+from greenfly.io.documents import MALFORMED, cause_of, read_text, read_yaml
 
 # LabelImg starts every classes.txt with these, unless its user removes them.
 _LABELIMG_EXAMPLES = ("dog", "person", "cat", "tv", "car", "meatballs", "marinara sauce")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.parse import label_name, number, stated_size
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import RawLabels, label_name, stated_size
 from greenfly.errors import GreenflyError
+from greenfly.io.numbers import parse_number
 
 
 def read_coco(file: Path, coco: dict[str, Any]) -> list[RawLabels]:
@@ -42,13 +42,13 @@ def _add_annotation(raw: RawLabels, name: str, entry: dict[str, Any]) -> None:
     # Dropping such a box would teach that its insects are background.
     if entry.get("iscrowd") in (1, "1"):
         raw.report("crowd", f"one {name} is marked as a crowd, and counts as one.")
-    if 0 < number(entry.get("score") or 0) < 1:  # some tools give drawn boxes a score of 0 or 1
+    if 0 < parse_number(entry.get("score") or 0) < 1:  # some tools give drawn boxes a score of 0 or 1
         raw.predicted = True
     if entry.get("bbox"):
-        x, y, width, height = map(number, entry["bbox"])
+        x, y, width, height = map(parse_number, entry["bbox"])
         raw.add_outline(name, (x, x + width), (y, y + height))
     else:
-        values = [number(value) for polygon in entry["segmentation"] for value in polygon]
+        values = [parse_number(value) for polygon in entry["segmentation"] for value in polygon]
         raw.add_outline(name, values[::2], values[1::2])
 
 

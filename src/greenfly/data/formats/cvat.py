@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from greenfly.data.formats.parse import label_name, number, stated_size
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import RawLabels, label_name, stated_size
 from greenfly.errors import GreenflyError
+from greenfly.io.numbers import parse_number
 
 
 def read_cvat(file: Path, root: Element) -> list[RawLabels]:
@@ -41,9 +41,9 @@ def _photo_name(image: Element) -> str:
 
 def _add_shape(raw: RawLabels, name: str, shape: Element) -> None:
     def numbers(*keys: str) -> list[float]:
-        return [number(shape.attrib[key]) for key in keys]
+        return [parse_number(shape.attrib[key]) for key in keys]
 
-    angle = math.radians(number(shape.get("rotation", 0)))
+    angle = math.radians(parse_number(shape.get("rotation", 0)))
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
     match shape.tag:
         case "box":
@@ -69,4 +69,4 @@ def _add_shape(raw: RawLabels, name: str, shape: Element) -> None:
 
 def _points(shape: Element) -> list[tuple[float, float]]:
     pairs = (pair.split(",") for pair in shape.attrib["points"].split(";"))
-    return [(number(x), number(y)) for x, y in pairs]
+    return [(parse_number(x), parse_number(y)) for x, y in pairs]

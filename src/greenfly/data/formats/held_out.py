@@ -8,8 +8,8 @@ from greenfly.data.formats.class_names import read_description
 from greenfly.data.formats.cvat import photos_in_subset
 from greenfly.data.formats.layout import TEST_LIST, YAML_SUFFIXES, Layout, folders_below, is_role, is_within, place_of
 from greenfly.data.formats.match import PhotoIndex
-from greenfly.data.formats.parse import MALFORMED, cause_of, read_json, read_text, read_xml
 from greenfly.errors import GreenflyError
+from greenfly.io.documents import MALFORMED, cause_of, read_json, read_text, read_xml
 
 TEST = "test"
 _COCO_TEST = re.compile(r"(instances_)?test(-dev)?(\d{4})?\.json", re.IGNORECASE)

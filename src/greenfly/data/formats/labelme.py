@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from greenfly.data.formats.parse import label_name, number, stated_size
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.io.numbers import parse_number
 
 
 def read_labelme(file: Path, content: dict[str, Any]) -> RawLabels:
@@ -15,7 +15,7 @@ def read_labelme(file: Path, content: dict[str, Any]) -> RawLabels:
     parts: dict[tuple[str, object], list[tuple[float, float]]] = {}
     for shape in content["shapes"]:
         name, kind = label_name(shape["label"]), shape.get("shape_type") or "polygon"
-        points = [(number(x), number(y)) for x, y in shape["points"]]
+        points = [(parse_number(x), parse_number(y)) for x, y in shape["points"]]
         xs, ys = [x for x, _ in points], [y for _, y in points]
         if kind in ("point", "points"):
             raw.points += [(name, x, y) for x, y in points]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from greenfly.core.sample import Fault
 from greenfly.data.formats.legend import LEGENDS
-from greenfly.data.formats.parse import MALFORMED, read_yaml
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
+from greenfly.io.documents import MALFORMED, read_yaml
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"

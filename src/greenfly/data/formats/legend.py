@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greenfly.data.formats.parse import label_name, read_text
-from greenfly.data.formats.table import read_table
+from greenfly.data.formats.raw import label_name
+from greenfly.io.documents import read_text
+from greenfly.io.tables import read_table
 
 LABELMAP = "labelmap.txt"
 LEGENDS = (LABELMAP, "_classes.csv")

@@ -12,11 +12,11 @@ from greenfly.data.formats.layout import SIDECAR, Layout, folders_below
 from greenfly.data.formats.legend import BACKGROUND, LABELMAP, Colour
 from greenfly.data.formats.mask_pixels import JPEG_MASK, WHITE, MaskPixels, read_pixels
 from greenfly.data.formats.match import stem_key
-from greenfly.data.formats.parse import MALFORMED
 from greenfly.data.formats.raw import Corners, RawLabels
 from greenfly.errors import GreenflyError
 from greenfly.images.formats import open_image
 from greenfly.images.reduced import read_reduced
+from greenfly.io.documents import MALFORMED
 
 MAX_UNNAMED_CLASSES = 16
 _MASK_FOLDER = re.compile(r"(?i)(.*[ _-])?(masks?|labels?|annotations?|gt|seg)([ _-].*)?|.*masks|segmentation.*")

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from greenfly.data.formats.class_names import ClassNames
-from greenfly.data.formats.parse import label_name, number
-from greenfly.data.formats.raw import RawLabels
-from greenfly.data.formats.table import read_table
+from greenfly.data.formats.raw import RawLabels, label_name
 from greenfly.images.find import PHOTO_SUFFIXES
+from greenfly.io.numbers import parse_number
+from greenfly.io.tables import read_table
 
 _PHOTO_COLUMNS = ("image", "photo", "file", "filename")
 # ImageJ's Label is the window's title, perhaps followed by a colon and the selection's name.
@@ -32,7 +32,7 @@ def read_points(file: Path, classes: ClassNames) -> list[RawLabels]:
                 raise ValueError("it names no photo")
             if row["x"] or row["y"]:
                 name = _class_of(row, photos[photo], classes, label_is_class=not title)
-                photos[photo].points.append((name, _coordinate(row["x"]), _coordinate(row["y"])))
+                photos[photo].points.append((name, parse_number(row["x"]), parse_number(row["y"])))
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
     return list(photos.values()) if photos or photo_column else [RawLabels(file)]
@@ -47,12 +47,7 @@ def _class_of(row: dict[str, str], raw: RawLabels, classes: ClassNames, label_is
     if "class" in row:
         return label_name(row["class"])
     if "counter" in row:
-        return classes.name(int(_coordinate(row["counter"])), raw)
+        return classes.name(int(parse_number(row["counter"])), raw)
     if "type" in row:  # the Cell Counter starts from 1
-        return classes.name(int(_coordinate(row["type"])) - 1, raw)
+        return classes.name(int(parse_number(row["type"])) - 1, raw)
     return label_name(row["label"]) if label_is_class and row.get("label") else classes.name(0, raw)
-
-
-def _coordinate(cell: str) -> float:
-    """A comma is a decimal comma: these tools do not group thousands."""
-    return number(cell.replace(",", "."))

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from greenfly.core.sample import Fault
+from greenfly.io.numbers import parse_number
+from greenfly.io.text import tidy_name
 
 Frame = Literal["upright", "stored"]
 """Whether a tool showed a photo turned by its EXIF orientation, or as its pixels are stored."""
@@ -41,3 +43,16 @@ class RawLabels:
     def report(self, kind: str, message: str) -> None:
         subject = "" if self.named_after_photo else f"{self.photo}: "
         self.faults.append(Fault(self.file, kind, subject + message))
+
+
+def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
+    """Tools that could not open a photo write nothing, or 0."""
+    size = parse_number(width or 0), parse_number(height or 0)
+    return size if all(size) else None
+
+
+def label_name(value: object) -> str:
+    """`Aphid` and `aphid ` are one class."""
+    if not isinstance(value, str | int) or not (name := tidy_name(str(value).lower())):
+        raise ValueError("a label has no name")
+    return name

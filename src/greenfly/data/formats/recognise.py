@@ -8,11 +8,11 @@ from greenfly.data.formats.cvat import read_cvat
 from greenfly.data.formats.labelme import read_labelme
 from greenfly.data.formats.masks import read_mask
 from greenfly.data.formats.match import PhotoIndex
-from greenfly.data.formats.parse import read_json, read_xml
 from greenfly.data.formats.points import read_points
 from greenfly.data.formats.raw import RawLabels
 from greenfly.data.formats.voc import read_voc
 from greenfly.data.formats.yolo import read_yolo
+from greenfly.io.documents import read_json, read_xml
 
 FORMAT_NAMES = "Pascal VOC, COCO, YOLO, LabelMe, CVAT XML, PNG masks and tables of points"
 

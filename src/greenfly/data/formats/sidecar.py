@@ -11,8 +11,9 @@ from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.sample import Sample
 from greenfly.data.formats.layout import SIDECAR
 from greenfly.data.formats.match import stem_key
-from greenfly.data.formats.parse import MALFORMED, cause_of, label_name, read_json
+from greenfly.data.formats.raw import label_name
 from greenfly.errors import GreenflyError
+from greenfly.io.documents import MALFORMED, cause_of, read_json
 
 _RESAVING = 1.05  # pixels; LabelImg cuts off fractions, and moves an edge from 0 to 1
 

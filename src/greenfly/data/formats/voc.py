@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 from greenfly.core.sample import Sample
 from greenfly.data.formats.class_names import ClassNames, encode_class_list
-from greenfly.data.formats.parse import label_name, number, stated_size
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.io.numbers import parse_number
 from greenfly.io.text import plain_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -23,7 +23,7 @@ def read_voc(file: Path, root: Element, classes: ClassNames) -> RawLabels:
     for found in root.findall("object"):
         if (box := found.find("bndbox")) is None:
             raise ValueError("an <object> has no <bndbox>")
-        x1, y1, x2, y2 = map(number, map(box.findtext, _CORNERS))
+        x1, y1, x2, y2 = map(parse_number, map(box.findtext, _CORNERS))
         raw.add_outline(label_name(found.findtext("name")), (x1, x2), (y1, y2))
     return raw
 

@@ -9,8 +9,9 @@ import yaml
 from greenfly.core.sample import Sample
 from greenfly.data.formats.class_names import ClassNames, encode_class_list
 from greenfly.data.formats.layout import PART_NAMES
-from greenfly.data.formats.parse import number, read_text
 from greenfly.data.formats.raw import RawLabels
+from greenfly.io.documents import read_text
+from greenfly.io.numbers import parse_number
 
 
 def read_yolo(file: Path, classes: ClassNames) -> RawLabels:
@@ -26,7 +27,7 @@ def read_yolo(file: Path, classes: ClassNames) -> RawLabels:
 
 def _add_line(raw: RawLabels, words: list[str], classes: ClassNames) -> None:
     """A class; then a centre and size, or the vertices of a polygon or an oriented box; then perhaps a score."""
-    index, *values = map(number, words)
+    index, *values = map(parse_number, words)
     if len(values) < 4 or index < 0 or not index.is_integer():
         raise ValueError("expected a class number and at least four coordinates")
     name = classes.name(int(index), raw)

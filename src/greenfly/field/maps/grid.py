@@ -20,10 +20,10 @@ from shapely.geometry.base import BaseGeometry
 
 from greenfly.core.boxes import Floats, Indices
 from greenfly.core.clusters import LEVELS
-from greenfly.data.formats.parse import MALFORMED, cause_of, read_json
 from greenfly.errors import GreenflyError
 from greenfly.field.maps.positions import Placed, Plane
 from greenfly.field.maps.sightings import UNUSABLE, Sightings
+from greenfly.io.documents import MALFORMED, cause_of, read_json
 
 UNSCOUTED = -2
 GRADE_NAMES = {UNSCOUTED: "unscouted", UNUSABLE: "unusable", **dict(enumerate(LEVELS))}

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Floats
-from greenfly.data.formats.parse import MALFORMED, cause_of, number, read_xml
-from greenfly.data.formats.table import stream_table
 from greenfly.errors import GreenflyError
-from greenfly.field.maps.sightings import Sightings, decimal
+from greenfly.field.maps.sightings import Sightings
+from greenfly.io.dates import parse_moment
+from greenfly.io.documents import read_xml, reading
+from greenfly.io.numbers import parse_number, parse_optional_number
+from greenfly.io.tables import stream_table
 
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
 
@@ -108,10 +110,8 @@ class Track:
 
 
 def read_track(file: Path, zone: tzinfo | None) -> Track:
-    try:
+    with reading(file):
         fixes = np.array(list(_gpx_fixes(file) if file.suffix.lower() == ".gpx" else _table_fixes(file, zone)), float)
-    except MALFORMED as error:
-        raise GreenflyError(f"{file}: {cause_of(error)}.") from error
     fixes = fixes.reshape(-1, 4)
     fixes = fixes[np.isfinite(fixes[:, 0]) & is_position(fixes[:, 1], fixes[:, 2])]
     fixes = fixes[np.unique(fixes[:, 0], return_index=True)[1]]
@@ -126,7 +126,7 @@ def _gpx_fixes(file: Path) -> Iterator[tuple[float | None, ...]]:
     for segment, points in enumerate(read_xml(file).iter("trkseg")):
         for point in points.iter("trkpt"):
             if time := point.findtext("time"):  # GPX times are UTC, by its standard.
-                yield seconds_of(time, UTC), number(point.get("lat")), number(point.get("lon")), segment
+                yield seconds_of(time, UTC), parse_number(point.get("lat")), parse_number(point.get("lon")), segment
 
 
 def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None, ...]]:
@@ -147,8 +147,9 @@ def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None
         time, lat, lon = (row[place].strip() for place in wanted)
         time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
         try:
-            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < (decimal(time) or 0) < _EPOCH_SECONDS[1]
-            yield decimal(time) if is_epoch else seconds_of(time, zone), decimal(lat), decimal(lon), 0
+            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < parse_number(time) < _EPOCH_SECONDS[1]
+            seconds = parse_number(time) if is_epoch else seconds_of(time, zone)
+            yield seconds, parse_optional_number(lat), parse_optional_number(lon), 0
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
 
@@ -217,10 +218,7 @@ def zone_named(name: str) -> tzinfo:
 
 def seconds_of(text: str, zone: tzinfo | None) -> float:
     """NaN for a local time that came twice, or never, when the clocks changed."""
-    try:
-        moment = datetime.fromisoformat(re.sub(" UTC$", "Z", text.strip().upper()))
-    except ValueError:
-        raise ValueError(f"{text!r:.40} is not a time like 2026-06-04T09:12:40+02:00") from None
+    moment = parse_moment(text)
     if moment.tzinfo:
         return moment.timestamp()
     if zone is None:

@@ -9,10 +9,11 @@ from typing import Any, get_args
 
 from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
 from greenfly.core.result import Quality
-from greenfly.data.formats.parse import MALFORMED, cause_of
-from greenfly.data.formats.table import stream_table
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
+from greenfly.io.documents import MALFORMED, cause_of
+from greenfly.io.numbers import parse_optional_number
+from greenfly.io.tables import stream_table
 from greenfly.io.text import unguarded_text
 
 UNUSABLE = -1
@@ -118,14 +119,14 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
         yield number
         row.append("")
         name, quality, level, clusters, lat, lon, taken, time, model = [row[place].strip() for place in places]
-        position = decimal(lat), decimal(lon)
+        position = parse_optional_number(lat), parse_optional_number(lon)
         found.add(
             unguarded_text(name),
             quality.lower(),
             level.lower(),
-            decimal(clusters),
+            parse_optional_number(clusters),
             *position,
-            taken or decimal(time),
+            taken or parse_optional_number(time),
             model,
         )
 
@@ -138,13 +139,3 @@ def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
     ):
         found.add(name, quality, level or "", clusters, lat, lon, taken, model)
     return ()
-
-
-def decimal(cell: str) -> float | None:
-    """Degrees and the like are never in thousands, so a comma is a decimal one."""
-    try:
-        return float(cell.replace(",", ".")) if cell else None
-    except ValueError:
-        if cell.lower() in ("na", "n/a", "-"):
-            return None
-        raise ValueError(f"{cell!r:.40} is not a number") from None

@@ -1,13 +1,12 @@
 """What requests may hold, with every limit."""
 
-import unicodedata
 from datetime import date
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from greenfly.io.text import plain_text
+from greenfly.io.text import tidy_name
 from greenfly.monitor.boards import BOARD_CM
 from greenfly.monitor.records import Action, Kind
 from greenfly.web.service import Service
@@ -22,13 +21,9 @@ def _service(request: Request) -> Service:
     return service
 
 
-def tidy(text: str) -> str:
-    return plain_text(unicodedata.normalize("NFC", " ".join(text.split())))
-
-
 App = Annotated[Service, Depends(_service)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
-Name = Annotated[str, Field(max_length=120), AfterValidator(tidy)]
+Name = Annotated[str, Field(max_length=120), AfterValidator(tidy_name)]
 PlaceName = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
 Day = Annotated[date, Field(ge=date(1950, 1, 1), le=date(2099, 12, 31))]
 Coordinate = Annotated[float, Field(ge=0, le=1e6)]

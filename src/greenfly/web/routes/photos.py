@@ -9,8 +9,9 @@ from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_upload
 from greenfly.images.reduced import reduced
+from greenfly.io.text import tidy_name
 from greenfly.web.review import NOT_ALIVE, Review
-from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload, tidy
+from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
 from greenfly.web.store import Listing
 
@@ -104,7 +105,7 @@ def picture(number: Number, app: App) -> Response:
 
 
 def _name_of(photo: UploadFile) -> str:
-    return tidy((photo.filename or "photo")[-255:])
+    return tidy_name((photo.filename or "photo")[-255:])
 
 
 def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:

@@ -7,15 +7,16 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import JSONResponse, Response
 
+from greenfly.io.dates import DateOrder
+from greenfly.io.text import tidy_name
 from greenfly.monitor.chart import trend_chart
 from greenfly.monitor.climate import BASE
 from greenfly.monitor.efficacy import trials
+from greenfly.monitor.logger_sheet import read_logger
 from greenfly.monitor.report import heat_note
 from greenfly.monitor.rules import rule_named
-from greenfly.monitor.sheets.dates import DateOrder
-from greenfly.monitor.sheets.logger import read_logger
 from greenfly.monitor.trend import Settings, Trend, trends
-from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName, tidy
+from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName
 from greenfly.web.service import Service
 
 router = APIRouter()
@@ -85,7 +86,7 @@ def add_logger(
     with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
         copy = Path(scratch, "logger.csv")
         copy.write_bytes(file.file.read())
-        readings = read_logger(copy, dates, tidy(file.filename or "The logger's file")[-255:])
+        readings = read_logger(copy, dates, tidy_name(file.filename or "The logger's file")[-255:])
     app.places.add_readings(app.places.spelled(place), readings)
 
 

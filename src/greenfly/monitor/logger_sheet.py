@@ -7,12 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 
-from greenfly.data.formats.parse import MALFORMED, cause_of
-from greenfly.data.formats.table import Table, read_table
-from greenfly.errors import GreenflyError
+from greenfly.io.dates import DateOrder, parse_moment_column
+from greenfly.io.documents import reading
+from greenfly.io.numbers import parse_number_column
+from greenfly.io.tables import Table, read_table
 from greenfly.monitor.climate import Readings
-from greenfly.monitor.sheets.dates import DateOrder, read_moments
-from greenfly.monitor.sheets.numbers import read_numbers
 
 _NAMES = {
     "temperature": re.compile(r"^(?!.*dew).*(temp|celsius|fahrenheit|°[cf])"),
@@ -36,13 +35,11 @@ def read_logger(file: Path, dates: DateOrder | None = None, name: str | None = N
         others = [column for column in columns if column not in when]
         return bool(when) and any(pattern.search(column) for pattern in _NAMES.values() for column in others)
 
-    try:
+    with reading(name or file):
         table = read_table(file, is_header)
         if table is None or not table.rows:
             raise ValueError("it has no rows under a column of times and one of temperature, humidity, light or CO2")
         return _readings(table, dates)
-    except MALFORMED as error:
-        raise GreenflyError(f"{name or file}: {cause_of(error)}.") from error
 
 
 def _readings(table: Table, dates: DateOrder | None) -> Readings:
@@ -54,12 +51,12 @@ def _readings(table: Table, dates: DateOrder | None) -> Readings:
     units = table.rows.pop(first) if has_units and len(table.rows) > 1 else {}
     is_whole = any(":" in row[when[0]] for row in table.rows.values())
     times = {line: " ".join(row[name] for name in when[: 1 if is_whole else 2]) for line, row in table.rows.items()}
-    moments, readings = read_moments(times, dates), {}
+    moments, readings = parse_moment_column(times, dates), {}
     for quantity, pattern in _NAMES.items():
         if columns := [name for name in table.columns if pattern.search(name) and name not in when]:
             column = _one_of(columns, quantity)
             cells = {line: _UNIT.sub("", row[column]) for line, row in table.rows.items()}
-            numbers = read_numbers(cells, under_1000=quantity in ("temperature", "humidity"))
+            numbers = parse_number_column(cells, under_1000=quantity in ("temperature", "humidity"))
             values = {line: value for line, value in numbers.items() if value is not None}
             values = (
                 _in_celsius(values, f"{column} {units.get(column, '')}".lower())

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
 
 from greenfly.core.clusters import APHID
-from greenfly.data.formats.parse import MALFORMED, cause_of
-from greenfly.data.formats.table import Table, read_table
-from greenfly.errors import GreenflyError
-from greenfly.io.text import unguarded_text
+from greenfly.io.dates import DateOrder, parse_moment_column
+from greenfly.io.documents import reading
+from greenfly.io.numbers import parse_number_column
+from greenfly.io.tables import Table, read_table
+from greenfly.io.text import tidy_name, unguarded_text
 from greenfly.monitor.records import PLURALS, RANGE_DEVIATIONS, Action, Event, Kind, Record
-from greenfly.monitor.sheets.dates import DateOrder, read_moments
-from greenfly.monitor.sheets.numbers import read_numbers
 
 Choice = TypeVar("Choice")
 
@@ -35,13 +34,11 @@ def read_sheet(file: Path, kind: Kind = "", label: str = APHID, dates: DateOrder
     def is_header(columns: Collection[str]) -> bool:
         return all(any(name in columns for name in names) for names in (("date", "taken"), ("place", "folder")))
 
-    try:
+    with reading(file):
         table = read_table(file, is_header)
         if table is None:
             raise ValueError("no row names the columns `date`, `place` and `count`. Add such a header")
         return _sheet(table, kind, label.lower(), dates)
-    except MALFORMED as error:
-        raise GreenflyError(f"{file}: {cause_of(error)}.") from error
 
 
 def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> Sheet:
@@ -55,7 +52,7 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
     def cells(*columns: str) -> dict[int, str]:
         return {line: next(filter(None, map(row.get, columns)), "") for line, row in rows.items()}
 
-    moments = read_moments(cells("date", "taken"), dates)
+    moments = parse_moment_column(cells("date", "taken"), dates)
     counts, corrected, others, insects, highs = (
         _counts(cells(column)) for column in (counted, "corrected", "insect", "insects", f"{label}_high")
     )
@@ -106,7 +103,7 @@ def _dated_rows(table: Table) -> tuple[dict[int, dict[str, str]], list[str]]:
 
 
 def _counts(cells: Mapping[int, str]) -> dict[int, float | None]:
-    numbers = read_numbers(cells)
+    numbers = parse_number_column(cells)
     for line, number in numbers.items():
         if number and number < _LEAST:
             raise ValueError(f"line {line}: a count cannot be {number:g}. Leave the cell empty if it is missing")
@@ -116,12 +113,12 @@ def _counts(cells: Mapping[int, str]) -> dict[int, float | None]:
 def _names(cells: Mapping[int, str]) -> dict[int, str]:
     """Names that differ only in case or spacing are one, spelled as it first was."""
     first: dict[str, str] = {}
-    tidy = {text: " ".join(unguarded_text(text).replace("\0", "").split()) for text in set(cells.values())}
+    tidy = {text: tidy_name(unguarded_text(text)) for text in set(cells.values())}
     return {line: first.setdefault(tidy[text].casefold(), tidy[text]) for line, text in cells.items()}
 
 
 def _choices(cells: Mapping[int, str], known: Mapping[str, Choice]) -> dict[int, Choice]:
-    plain = {text: " ".join(text.lower().replace("_", " ").split()) for text in set(cells.values())}
+    plain = {text: tidy_name(text.lower().replace("_", " ")) for text in set(cells.values())}
     for line, text in cells.items():
         if plain[text] not in known:
             raise ValueError(f"line {line}: {text!r:.40} is not known. Write one of: {', '.join(filter(None, known))}")

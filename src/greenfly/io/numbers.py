@@ -1,7 +1,9 @@
-"""Numbers as people write them, with a decimal point or comma, and marks between thousands."""
+"""Numbers as people and programs write them, with a decimal point or comma, and marks between thousands."""
 
+import math
 import re
 from collections.abc import Mapping
+from typing import Any
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", "?", "missing")
 _BY_DECIMAL_MARK = {
@@ -11,12 +13,36 @@ _BY_DECIMAL_MARK = {
 _LARGEST = 1e9
 
 
-def read_numbers(cells: Mapping[int, str], under_1000: bool = False) -> dict[int, float | None]:
+def parse_number(value: Any) -> float:
+    """Like `parse_optional_number`, for a value that must be there."""
+    if (number := parse_optional_number(value)) is None:
+        raise ValueError("a number is missing" if value in (None, "") else f"{value!r:.40} is not a number")
+    return number
+
+
+def parse_optional_number(value: Any) -> float | None:
+    """A finite number that a program wrote; None for "", NA and the like.
+
+    Programs do not group thousands, so 40,500 has a decimal comma. For what people type, use `parse_number_column`.
+    """
+    if value in (None, ""):
+        return None
+    try:
+        if math.isfinite(number := float(value.replace(",", ".") if isinstance(value, str) else value)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    if not (readings := _readings(str(value), _LARGEST)):
+        raise ValueError(f"{value!r:.40} is not a number")
+    return readings.get(",", readings.get("."))
+
+
+def parse_number_column(cells: Mapping[int, str], under_1000: bool = False) -> dict[int, float | None]:
     """By line; None for an empty cell. Raises ValueError, naming the line.
 
     1,234 is refused unless the column shows which mark is its decimal one, or its values are known to be `under_1000`.
     """
-    readings = {text: _readings(text, under_1000) for text in set(cells.values())}
+    readings = {text: _readings(text, 1000 if under_1000 else _LARGEST) for text in set(cells.values())}
     marks = list(_BY_DECIMAL_MARK)
     for line, text in cells.items():
         if not (left := [mark for mark in marks if mark in readings[text]]):
@@ -30,7 +56,8 @@ def read_numbers(cells: Mapping[int, str], under_1000: bool = False) -> dict[int
     return {line: readings[text][marks[0]] for line, text in cells.items()}
 
 
-def _readings(text: str, under_1000: bool) -> dict[str, float | None]:
+def _readings(text: str, limit: float) -> dict[str, float | None]:
+    """The value under each decimal mark that is possible."""
     plain = " ".join(text.lower().split()).replace("\u2212", "-").replace("\u2019", "'").removeprefix("'")
     if plain in _MISSING:
         return dict.fromkeys(_BY_DECIMAL_MARK)
@@ -38,6 +65,6 @@ def _readings(text: str, under_1000: bool) -> dict[str, float | None]:
     for mark, pattern in _BY_DECIMAL_MARK.items():
         if len(plain) < 40 and pattern.fullmatch(plain) and re.match(r"[^e]*\d", plain):
             value = float(re.sub(rf"[^\de+\-{mark}]", "", plain).replace(",", "."))
-            if abs(value) < (1000 if under_1000 else _LARGEST):
+            if abs(value) < limit:
                 readings[mark] = value
     return readings

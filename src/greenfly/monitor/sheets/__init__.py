@@ -1,1 +1,0 @@
-"""Reading the tables that people keep: counts, and a logger's readings."""
