@@ -19,7 +19,7 @@ from greenfly.field import sources, tracking
 from greenfly.field.nozzle import Boom, Nozzles
 from greenfly.field.signals import nozzle_signals
 from greenfly.field.sources import public_name
-from greenfly.field.watch import Seen, Watcher
+from greenfly.field.watch import FrameResult, Watcher
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import SAMPLE_PATH
 
@@ -86,14 +86,14 @@ def test_chance_finds_do_not_add_up_and_a_walker_is_one():
 
 def test_an_endless_sweep_keeps_its_count_in_bounded_memory(monkeypatch, long_leaf):
     monkeypatch.setattr(tracking, "MOST_INSECTS", 20)
-    monkeypatch.setattr(tracking, "MOST_VIEWS", 3)
-    seen, camera = tracking.Scene({"aphid": 0.5}), tracking.Motion()
+    monkeypatch.setattr(tracking, "MOST_KEYFRAMES", 3)
+    seen, camera = tracking.Scene({"aphid": 0.5}), tracking.CameraTracker()
     for look in range(80):
         seen.look(
             Boxes.of([[0, 0, 9, 9]], "aphid", 0.9), np.array([[1.0, 0, 99 * look], [0, 1, 0], [0, 0, 1]]), (50, 50)
         )
         pose = camera.follow(np.ascontiguousarray(long_leaf[0][:, 11 * look : 11 * look + 320, 1]), search=False)
-    assert (seen.total, len(seen._insects) <= 20, len(camera._views)) == ({"aphid": 80}, True, 3)
+    assert (seen.total, len(seen._insects) <= 20, len(camera._keyframes)) == ({"aphid": 80}, True, 3)
     np.testing.assert_allclose(pose[:2, 2], (11 * 79, 0), atol=2)
 
 
@@ -196,14 +196,14 @@ def test_a_camera_is_read_by_its_number(cli, long_leaf, monkeypatch):
 
 def test_a_file_that_is_being_copied_counts_once_when_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "SETTLED_SECONDS", 0.05)
-    monkeypatch.setattr(sources, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(sources, "_POLL_SECONDS", 0.02)
     whole, counter = SAMPLE_PATH.read_bytes(), greenfly.load()
     (tmp_path / "a.jpg").write_bytes(whole[: len(whole) // 2])
     with Watcher(counter, [tmp_path]) as watch:
         time.sleep(0.3)
         (tmp_path / "a.jpg").write_bytes(whole)
         events = iter(watch)
-        assert isinstance(next(events), Seen)
+        assert isinstance(next(events), FrameResult)
         (tmp_path / "a.jpg").rename(tmp_path / "b.jpg")
         time.sleep(0.3)
         watch.stop()

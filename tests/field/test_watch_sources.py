@@ -65,7 +65,7 @@ def test_a_dark_start_is_no_break_and_a_dark_camera_has_no_total(cli, long_leaf,
 
 def test_a_new_photo_under_a_used_name_counts_and_a_touched_one_does_not(tmp_path, leaves, monkeypatch):
     monkeypatch.setattr(sources, "SETTLED_SECONDS", 0.05)
-    monkeypatch.setattr(sources, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(sources, "_POLL_SECONDS", 0.02)
     photo = tmp_path / "latest.jpg"
     photo.write_bytes(leaves[0].photo.read_bytes())
     os.utime(photo, (0, time.time() + 3600))

@@ -15,7 +15,7 @@ from greenfly.nn.dense.assigners import (
     probabilistic_selection,
 )
 from greenfly.nn.dense.detectors import HEADS
-from greenfly.nn.dense.heads import at_star, centerness, sharpness
+from greenfly.nn.dense.heads import centerness, distribution_statistics, star_features
 from greenfly.nn.losses import distribution_focal_loss, quality_focal_loss, varifocal_loss
 
 SHAPES = [(16, 16), (8, 8), (4, 4), (2, 2), (1, 1)]
@@ -117,7 +117,7 @@ def test_losses_by_hand():
 def test_sharpness_is_each_sides_top_four_and_their_mean():
     side = torch.tensor([0.1, 0.4, 0.05, 0.2, 0.15, 0.1] + [1e-12] * 11).log()
     flat = torch.zeros(17)
-    values = sharpness(torch.cat([side, flat, flat, flat]).view(1, 68, 1, 1)).flatten().tolist()
+    values = distribution_statistics(torch.cat([side, flat, flat, flat]).view(1, 68, 1, 1)).flatten().tolist()
     assert values == pytest.approx([0.4, 0.2, 0.15, 0.1, 0.2125] + [1 / 17] * 15)
 
 
@@ -128,7 +128,9 @@ def test_the_star_is_torchvisions_deformable_convolution():
     none = torch.zeros_like(left)
     offsets = [part for y in (1 - top, none, bottom - 1) for x in (1 - left, none, right - 1) for part in (y, x)]
     expected = torchvision.ops.deform_conv2d(features, torch.stack(offsets, 1), weight, padding=1)
-    ours = torch.nn.functional.conv2d(at_star(features, distances), weight.permute(0, 2, 3, 1).reshape(4, 27, 1, 1))
+    ours = torch.nn.functional.conv2d(
+        star_features(features, distances), weight.permute(0, 2, 3, 1).reshape(4, 27, 1, 1)
+    )
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=0)
 
 

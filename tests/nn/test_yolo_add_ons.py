@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from greenfly.nn.yolo.add_ons import CBAM, BiFPN, SelfAttention, TransformerEncoder, fuse
-from greenfly.nn.yolo.layers import PyramidPools
+from greenfly.nn.yolo.layers import SPP
 
 
 @pytest.fixture(autouse=True)
@@ -100,4 +100,4 @@ def test_the_pyramid_follows_equations_8_and_9():
 def test_the_pools_span_5_9_and_13_cells():
     features = torch.randn(1, 2, 15, 17)
     pools = [torch.nn.functional.max_pool2d(features, side, 1, side // 2) for side in (1, 5, 9, 13)]
-    assert torch.equal(PyramidPools()(features), torch.cat(pools, 1))
+    assert torch.equal(SPP()(features), torch.cat(pools, 1))

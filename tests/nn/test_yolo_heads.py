@@ -6,7 +6,7 @@ import torchvision
 
 from greenfly.nn.architectures import build_detector
 from greenfly.nn.losses import ciou_loss
-from greenfly.nn.yolo.anchors import V3_ANCHORS, fitted_anchors, within_ratio
+from greenfly.nn.yolo.anchors import V3_ANCHORS, fit_anchors, within_ratio
 from greenfly.nn.yolo.heads import V3Head, V4Head, V5Head
 
 STOCK = torch.tensor(V3_ANCHORS, dtype=torch.float32)
@@ -101,9 +101,9 @@ def test_a_batch_without_boxes_has_a_finite_loss(head, targets_of):
 
 def test_anchors_are_fitted_only_where_the_stock_ones_miss():
     sizes = torch.rand(300, 2, generator=torch.Generator().manual_seed(0))
-    assert torch.equal(fitted_anchors(STOCK, 8 + 20 * sizes), STOCK)
+    assert torch.equal(fit_anchors(STOCK, 8 + 20 * sizes), STOCK)
     slivers = (1 + sizes) * torch.tensor([1.2, 40])
-    fitted = fitted_anchors(STOCK, slivers)
+    fitted = fit_anchors(STOCK, slivers)
     assert not within_ratio(slivers, STOCK).any(1).all()
     assert within_ratio(slivers, fitted).any(1).all()
     assert fitted.prod(1).diff().min() >= 0

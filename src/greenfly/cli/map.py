@@ -70,7 +70,7 @@ def map_field(
     """Make a map of infestation, and spray zones for a terminal."""
     from greenfly.field.maps.grid import Zoning, make_map, read_boundary
     from greenfly.field.maps.output import Rates, remarks, write_map
-    from greenfly.field.maps.positions import Joining, place, read_track, zone_named
+    from greenfly.field.maps.positions import TrackJoin, place, read_track, zone_named
     from greenfly.field.maps.sightings import read_sightings
     from greenfly.io.files import new_folder
 
@@ -79,7 +79,7 @@ def map_field(
         raise typer.BadParameter("offsets and --start are for a track. Give one.", param_hint="--track")
     if unscouted_rate and rate is None:
         raise typer.BadParameter("--unscouted-rate needs the rate for infested ground too.", param_hint="--rate")
-    joining = Joining(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
+    join = TrackJoin(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
         sightings = read_sightings(paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device))
@@ -87,7 +87,7 @@ def map_field(
             show_error(error)
         if start and len(sightings.videos) > 1:
             show_note(f"All {len(sightings.videos)} videos are taken to begin at --start. If not, map each on its own.")
-        placed = place(sightings, joining)
+        placed = place(sightings, join)
         field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from))
         summary = write_map(field, sightings, placed, Rates(rate, unscouted_rate) if rate else None, staging)
     print(*map(plain_text, remarks(summary)), sep="\n")

@@ -68,7 +68,7 @@ def watch(
     from greenfly.field.nozzle import Boom, Signal
     from greenfly.field.recording import Recording
     from greenfly.field.signals import with_signals
-    from greenfly.field.watch import Notice, Seen, Watcher
+    from greenfly.field.watch import FrameResult, Notice, Watcher
 
     if strips is None and (by, on, hold, expiry) != (Boom.by, Boom.on, Boom.hold, Boom.expiry):
         raise typer.BadParameter("--by, --on, --hold and --expiry are for nozzle signals.", param_hint="--strips")
@@ -79,19 +79,17 @@ def watch(
     if boom:
         boom.check_labels(counter.labels)
     with ExitStack() as stack:
-        watched = stack.enter_context(
+        watcher = stack.enter_context(
             Watcher(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
         )
-        stack.enter_context(_stopping_gently(watched))
-        recordings = {
-            name: stack.enter_context(
-                Recording(out, f"-{number}" * (len(sources) > 1), counter.labels, own.kind == "folder")
-            )
-            for number, (name, own) in enumerate(watched.summaries.items(), 1)
-            if out is not None
-        }
-        shown = dict.fromkeys(watched.summaries, -math.inf)
-        for event in with_signals(watched, boom) if boom else watched:
+        stack.enter_context(_stopping_gently(watcher))
+        recordings = {}
+        if out is not None:
+            for number, (name, own) in enumerate(watcher.summaries.items(), 1):
+                suffix = f"-{number}" if len(sources) > 1 else ""
+                recordings[name] = stack.enter_context(Recording(out, suffix, counter.labels, own.kind == "folder"))
+        shown = dict.fromkeys(watcher.summaries, -math.inf)
+        for event in with_signals(watcher, boom) if boom else watcher:
             if isinstance(event, Notice):
                 show_note(event.message)
             elif isinstance(event, Signal) or (as_json and not boom):
@@ -99,18 +97,16 @@ def watch(
             elif not boom and (event.frame.time >= shown[event.source] + 1 or event.result.photo):
                 shown[event.source] = math.floor(event.frame.time)
                 now = _listed(event.result.counts) if event.result.quality == "ok" else event.result.quality
-                name = event.result.photo or event.source
-                print(
-                    plain_text(f"{name}  {event.frame.time:7.1f} s  {now}  so far: {_listed(event.total)}"), flush=True
-                )
-            if isinstance(event, Seen) and recordings:
+                where = f"{event.result.photo or event.source}  {event.frame.time:7.1f} s"
+                print(plain_text(f"{where}  {now}  so far: {_listed(event.total)}"), flush=True)
+            if isinstance(event, FrameResult) and recordings:
                 recordings[event.source].add(event)
-    _conclude(watched.to_record(), as_json or boom is not None)
+    _conclude(watcher.to_record(), as_json or boom is not None)
 
 
 @contextmanager
-def _stopping_gently(watched: "Watcher") -> Iterator[None]:
-    earlier = {kind: signal.signal(kind, lambda *_: watched.stop()) for kind in (signal.SIGINT, signal.SIGTERM)}
+def _stopping_gently(watcher: "Watcher") -> Iterator[None]:
+    earlier = {kind: signal.signal(kind, lambda *_: watcher.stop()) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
@@ -125,8 +121,10 @@ def _listed(counts: dict[str, Any]) -> str:
 def _conclude(record: dict[str, Any], as_json: bool) -> None:
     for own in record["sources"]:
         note = f"{own['source']}: {own['frames']:,} frames, of which {own['unusable']:,} were too poor to count."
-        note += f" {own['dropped']:,} more were dropped as stale." * (own["kind"] == "live")
-        note += f" The camera's place was lost {own['breaks']:,} times, so some may count twice." * bool(own["breaks"])
+        if own["kind"] == "live":
+            note += f" {own['dropped']:,} more were dropped as stale."
+        if own["breaks"]:
+            note += f" The camera's place was lost {own['breaks']:,} times, so some may count twice."
         show_note(note)
     print(json.dumps(record) if as_json else plain_text(f"total: {_listed(record['total'])}"), flush=True)
     if any(own["errors"] for own in record["sources"]):

@@ -3,22 +3,18 @@
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import av
 import cv2
 import numpy as np
 
 from greenfly.core.boxes import Pixels
-from greenfly.errors import GreenflyError
 from greenfly.evaluate.plots import series_plot
+from greenfly.field.watch import FrameResult
 from greenfly.images.draw import draw_overlay
 from greenfly.images.reduced import reduced
-from greenfly.io.files import write_atomically
+from greenfly.io.files import cannot_write, write_atomically
 from greenfly.io.tables import CsvFile
-
-if TYPE_CHECKING:
-    from greenfly.field.watch import Seen
 
 LONGEST_SIDE = 1280
 _MOST_POINTS = 2_000
@@ -37,7 +33,7 @@ class Recording(ExitStack):
         self._frames, self._spacing, self._last_tick = 0, 1, -1
         self.callback(self._plot, folder / f"counts{suffix}.svg")
 
-    def add(self, seen: "Seen") -> None:
+    def add(self, seen: FrameResult) -> None:
         result, frame, first = seen.result, seen.frame, self._labels[0]
         counts = [result.counts[label] if result.quality == "ok" else None for label in self._labels]
         self._table.append([[frame.number, round(frame.time, 4), result.quality, *counts, *seen.total.values()]])
@@ -48,15 +44,11 @@ class Recording(ExitStack):
         small = reduced(frame.photo().pixels, LONGEST_SIDE)
         boxes = result.counted.with_corners(result.counted.corners * small.shape[1] / result.width)
         note = f"{first} so far: {seen.total[first]:,}" if result.quality == "ok" else f"Not counted: {result.quality}"
+        seconds = self._frames * _FOLDER_SECONDS if self._is_folder else frame.time
         try:
-            self._write(
-                draw_overlay(small, boxes, result.counts, note),
-                self._frames * _FOLDER_SECONDS if self._is_folder else frame.time,
-            )
+            self._write(draw_overlay(small, boxes, result.counts, note), seconds)
         except (av.FFmpegError, OSError) as error:
-            raise GreenflyError(
-                f"{self._video_path}: cannot be written ({error.strerror}). Choose another place."
-            ) from error
+            raise cannot_write(self._video_path, error) from error  # type: ignore[arg-type]  # FFmpeg's have `strerror`
         self._frames += 1
 
     def _write(self, picture: Pixels, seconds: float) -> None:

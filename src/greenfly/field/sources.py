@@ -1,4 +1,4 @@
-"""Opening whatever the user names: a file, a folder, a camera or a stream."""
+"""Opening whatever the user names as a source of frames: a file, a stream, a camera or a folder that grows."""
 
 import itertools
 import os
@@ -21,15 +21,43 @@ from greenfly.field.video import Frame, Gap, Skipped, Video
 from greenfly.images.find import find_photos
 from greenfly.images.read import Photo, read_photo
 
+SETTLED_SECONDS = 1.0
+GIVE_UP_SECONDS = 30.0
+
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp", "http", "https", "udp", "tcp", "srt")
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
 _SECRET = re.compile(r":.*@|[?&/_](?:pass|pwd|token|key)\w*=", re.IGNORECASE)
+_RETRY_SECONDS = 0.5
+_POLL_SECONDS = 0.25
+
+Connect = Callable[[], Iterator[Frame]]
 
 
 class FrameSource(NamedTuple):
     name: str
     kind: Literal["file", "live", "folder"]
     frames: Iterator[Frame | Gap | Skipped]
+
+
+def open_source(given: str, name: str, patience: float, stop: threading.Event) -> FrameSource:
+    if address := _ADDRESS.fullmatch(given.strip()):
+        if address[1].lower() not in _SCHEMES:
+            raise GreenflyError(f"{name}: this kind of address is not known. Use one of: {', '.join(_SCHEMES)}.")
+        return _open_stream(given.strip(), name, patience, stop)
+    path = Path(given)
+    if path.is_dir():
+        return FrameSource(name, "folder", _folder_frames(path, stop))
+    if path.is_fifo():  # Read as a file, it would give old frames as new ones, and hang when it stalls.
+        raise GreenflyError(f"{name}: it is a pipe. Give a file, a camera, or a stream such as udp://127.0.0.1:5000.")
+    is_device = os.path.realpath(given).startswith("/dev/video")  # Robots name theirs by links in /dev/v4l.
+    if is_device or (given.isdecimal() and len(given) < 4 and not path.exists()):
+        device = int(given) if given.isdecimal() else given
+        frames = _camera_frames(device, name)
+        opened = itertools.chain([next(frames)], frames)
+        return FrameSource(
+            name, "live", _newest_frames(opened, lambda: _camera_frames(device, name), name, patience, stop)
+        )
+    return FrameSource(name, "file", _frames_of(Video(given, name, is_file=True)))
 
 
 def public_name(given: str) -> str:
@@ -44,27 +72,6 @@ def public_name(given: str) -> str:
     return f"{address[1]}://{re.split(r'[/?#;&]', rest.rpartition('@')[2])[0]}"
 
 
-def open_source(given: str, name: str, patience: float, stop: threading.Event) -> FrameSource:
-    if address := _ADDRESS.fullmatch(given.strip()):
-        if address[1].lower() not in _SCHEMES:
-            raise GreenflyError(f"{name}: this kind of address is not known. Use one of: {', '.join(_SCHEMES)}.")
-        return _open_stream(given.strip(), name, patience, stop)
-    path = Path(given)
-    if path.is_dir():
-        return FrameSource(name, "folder", folder_frames(path, stop))
-    if path.is_fifo():  # Read as a file, it would give old frames as new ones, and hang when it stalls.
-        raise GreenflyError(f"{name}: it is a pipe. Give a file, a camera, or a stream such as udp://127.0.0.1:5000.")
-    is_device = os.path.realpath(given).startswith("/dev/video")  # Robots name theirs by links in /dev/v4l.
-    if is_device or (given.isdecimal() and len(given) < 4 and not path.exists()):
-        device = int(given) if given.isdecimal() else given
-        frames = camera_frames(device, name)
-        opened = itertools.chain([next(frames)], frames)
-        return FrameSource(
-            name, "live", newest_frames(opened, lambda: camera_frames(device, name), name, patience, stop)
-        )
-    return FrameSource(name, "file", _frames_of(Video(given, name, is_file=True)))
-
-
 def _open_stream(address: str, name: str, patience: float, stop: threading.Event) -> FrameSource:
     def connect() -> Iterator[Frame]:
         yield from _frames_of(Video(address, name, is_file=False))
@@ -72,7 +79,7 @@ def _open_stream(address: str, name: str, patience: float, stop: threading.Event
     video = Video(address, name, is_file=False)
     if video.has_an_end:  # A recording on a server, which reconnecting would only play again.
         return FrameSource(name, "file", _frames_of(video))
-    return FrameSource(name, "live", newest_frames(_frames_of(video), connect, name, patience, stop))
+    return FrameSource(name, "live", _newest_frames(_frames_of(video), connect, name, patience, stop))
 
 
 def _frames_of(video: Video) -> Iterator[Frame]:
@@ -80,15 +87,26 @@ def _frames_of(video: Video) -> Iterator[Frame]:
         yield from video.frames()
 
 
-_RETRY_SECONDS = 0.5
+def _camera_frames(device: int | str, name: str) -> Iterator[Frame]:
+    """It is opened at the first frame."""
+    camera = cv2.VideoCapture(device)
+    try:
+        number, began = 0, 0.0
+        while (read := camera.read())[0]:
+            now = time.time()
+            began = began or now
+            pixels = np.asarray(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB), np.uint8)
+            yield Frame.of(Photo(pixels, None, None, None), number, now - began, now)
+            number += 1
+        raise GreenflyError(f"{name}: this camera gives no picture. Is it plugged in, and free of other programs?")
+    finally:
+        camera.release()
 
-Connect = Callable[[], Iterator[Frame]]
 
-
-def newest_frames(
+def _newest_frames(
     first: Iterator[Frame], connect: Connect, name: str, patience: float, stop: threading.Event
 ) -> Iterator[Frame | Gap]:
-    """A frame that is still waiting when the next one comes is dropped, which its number shows."""
+    """A live source waits for nobody, so a frame that is still waiting when the next one comes is dropped."""
     waiting: deque[Frame | Gap | Exception | None] = deque()
     changed = threading.Condition()
 
@@ -123,7 +141,7 @@ def newest_frames(
 def _reconnecting(
     frames: Iterator[Frame], connect: Connect, name: str, patience: float, stop: threading.Event
 ) -> Iterator[Frame | Gap]:
-    """Times and numbers run on across connections."""
+    """A lost source is tried again. Times and numbers run on across connections."""
     last: Frame | None = None
     heard = time.time()
     while not stop.is_set():
@@ -145,27 +163,6 @@ def _reconnecting(
         frames = connect()
 
 
-def camera_frames(device: int | str, name: str) -> Iterator[Frame]:
-    """It is opened at the first frame."""
-    camera = cv2.VideoCapture(device)
-    try:
-        number, began = 0, 0.0
-        while (read := camera.read())[0]:
-            now = time.time()
-            began = began or now
-            pixels = np.asarray(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB), np.uint8)
-            yield Frame.of(Photo(pixels, None, None, None), number, now - began, now)
-            number += 1
-        raise GreenflyError(f"{name}: this camera gives no picture. Is it plugged in, and free of other programs?")
-    finally:
-        camera.release()
-
-
-SETTLED_SECONDS = 1.0
-GIVE_UP_SECONDS = 30.0
-_LOOK_SECONDS = 0.25
-
-
 class _Pending(NamedTuple):
     state: tuple[int, int]
     since: float
@@ -173,7 +170,7 @@ class _Pending(NamedTuple):
     is_told: bool = False
 
 
-def folder_frames(folder: Path, stop: threading.Event) -> Iterator[Frame | Skipped]:
+def _folder_frames(folder: Path, stop: threading.Event) -> Iterator[Frame | Skipped]:
     """Each photo once, when it has stopped changing and reads whole. One that does not is tried whenever it changes."""
     # The pixels' checksums, so that a photo which is renamed or touched is not new, and one under a used name is.
     by_file: dict[tuple[int, ...], int] = {}
@@ -211,7 +208,7 @@ def folder_frames(folder: Path, stop: threading.Event) -> Iterator[Frame | Skipp
             elif waited >= GIVE_UP_SECONDS and not known.is_told:
                 pending[path] = known._replace(is_told=True)
                 yield Skipped(known.error)
-        stop.wait(_LOOK_SECONDS)
+        stop.wait(_POLL_SECONDS)
     yield from (
         Skipped(each.error) for path, each in pending.items() if each.error and not each.is_told and path.exists()
     )

@@ -1,4 +1,4 @@
-"""What every source gives."""
+"""Frames, and decoding them from a video file or a network stream, upright and with their true times."""
 
 import threading
 import time
@@ -17,9 +17,16 @@ from greenfly.errors import GreenflyError
 from greenfly.images.read import Photo, turn_upright
 from greenfly.images.reduced import reduced
 
+if TYPE_CHECKING:
+    from av.container import InputContainer
 
-def reduced_grey(pixels: Pixels, side: int) -> Pixels:
-    return np.asarray(cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)
+MAX_FRAME_PIXELS = 40_000_000
+TIMEOUT_SECONDS = 5.0
+
+_ORIENTATIONS = {0: 1, 90: 8, 180: 3, 270: 6}  # From degrees against the clock to EXIF's numbers.
+_PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+_END_SLACK = 0.25
+_RESTART_SECONDS = 0.5  # Times that fall by less are only out of order.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +61,6 @@ class Skipped(NamedTuple):
     """A file in a watched folder that is no photo."""
 
     cause: str
-
-
-if TYPE_CHECKING:
-    from av.container import InputContainer
-
-MAX_FRAME_PIXELS = 40_000_000
-TIMEOUT_SECONDS = 5.0
-
-_ORIENTATIONS = {0: 1, 90: 8, 180: 3, 270: 6}  # From degrees against the clock to EXIF's numbers.
-_PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
-_END_SLACK = 0.25
-_RESTART_SECONDS = 0.5  # Times that fall by less are only out of order.
 
 
 class Video:
@@ -171,3 +166,7 @@ class Video:
 
         size = (frame.height, frame.width) if orientation >= 5 else (frame.width, frame.height)
         return Frame(number, seconds, time.time(), size, photo, grey)
+
+
+def reduced_grey(pixels: Pixels, side: int) -> Pixels:
+    return np.asarray(cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)

@@ -23,24 +23,20 @@ EVERY, PATIENCE = 5, 60.0
 _TICK_SECONDS = 0.02
 
 
-class Seen(NamedTuple):
+class FrameResult(NamedTuple):
     source: str
     frame: Frame
     result: Result
     looked: bool
     """False where the boxes were carried over from an earlier frame."""
     total: dict[str, int]
-    """Of distinct insects so far. It may fall, as later looks outweigh a chance find."""
+    """Of distinct insects so far. It may fall, as later looks outweigh a chance detection."""
     is_live: bool
 
     def to_record(self) -> dict[str, Any]:
-        where = {
-            "source": self.source,
-            "frame": self.frame.number,
-            "time": round(self.frame.time, 4),
-            "looked": self.looked,
-        }
-        moment = datetime.fromtimestamp(self.frame.arrived, UTC).isoformat(timespec="milliseconds")
+        frame = self.frame
+        where = {"source": self.source, "frame": frame.number, "time": round(frame.time, 4), "looked": self.looked}
+        moment = datetime.fromtimestamp(frame.arrived, UTC).isoformat(timespec="milliseconds")
         return where | replace(self.result, taken=moment if self.is_live else self.result.taken).to_record()
 
 
@@ -90,7 +86,7 @@ class Watcher:
         self.summaries = {
             own.name: Summary(own.name, own.kind, dict.fromkeys(counter.labels, 0)) for own in self._sources
         }
-        self._events: queue.Queue[Seen | Notice | Summary | Exception] = queue.Queue(2 * len(given))
+        self._events: queue.Queue[FrameResult | Notice | Summary | Exception] = queue.Queue(2 * len(given))
         self._threads = [threading.Thread(target=self._run, args=(own,), daemon=True) for own in self._sources]
         for thread in self._threads:
             thread.start()
@@ -104,14 +100,14 @@ class Watcher:
             with suppress(queue.Empty):
                 self._events.get(timeout=_TICK_SECONDS)
 
-    def __iter__(self) -> Iterator[Seen | Notice]:
+    def __iter__(self) -> Iterator[FrameResult | Notice]:
         return (event for event in self.ticking() if event is not None)
 
     def stop(self) -> None:
         """The frames that are under way still come."""
         self._stop.set()
 
-    def ticking(self) -> Iterator[Seen | Notice | None]:
+    def ticking(self) -> Iterator[FrameResult | Notice | None]:
         """With None whenever a moment has passed without news."""
         while any(summary.is_running for summary in self.summaries.values()):
             try:
@@ -149,7 +145,7 @@ class Watcher:
             self._events.put(error)
         self._events.put(summary)
 
-    def _count(self, source: FrameSource, summary: Summary) -> Iterator[Seen | Notice]:
+    def _count(self, source: FrameSource, summary: Summary) -> Iterator[FrameResult | Notice]:
         sweep, time_so_far = Sweep(self._counter, self._every), 0.0
         for item in source.frames:
             if isinstance(item, Gap):
@@ -171,4 +167,4 @@ class Watcher:
                 summary.frames, time_so_far = summary.frames + 1, item.time
                 summary.unusable += result.quality != "ok"
                 summary.dropped = item.number + 1 - summary.frames
-                yield Seen(source.name, item, result, looked, summary.total, source.kind == "live")
+                yield FrameResult(source.name, item, result, looked, summary.total, source.kind == "live")

@@ -1,16 +1,16 @@
-"""The cluster study's patches. They are cut once, and every variant of their labels comes from one record."""
+"""The cluster paper's protocol: cross-validation of four detectors and ours, on three variants of the labels."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from greenfly.core.clusters import CLUSTER
 from greenfly.core.sample import Dataset, Sample
-from greenfly.data.clusters.folds import make_folds
+from greenfly.data.clusters.folds import Folds, make_folds
 from greenfly.data.clusters.labels import Labels, Variant
 from greenfly.data.clusters.patches import Cutting
 from greenfly.data.clusters.regions import RegionSource, region_source
@@ -23,11 +23,41 @@ from greenfly.study.runs import RUNS, Budget, Run, claim_folder
 from greenfly.train.own_photos import job_on
 from greenfly.train.presets import CLUSTERS, quick_recipe, steps_for
 
+DETECTORS = ("vfnet", "gflv2", "paa", "atss")
+OURS = "greenfly"
+PATCHES, PHOTOS = "patches", "photos"
+
 _FOLDER, _RECORD = "patches", ".clusters.json"
+_LEAST_SHARE = 0.01
+_CALIBRATING_SHARE, _MOST_CALIBRATING = 0.1, 60
+
+
+class Preset(NamedTuple):
+    folds: int
+    cutting: Cutting
+    merge: int
+    link: float | None
+    """For clusters that are derived from single aphids."""
+    budgets: dict[str, Budget]
+
+    @property
+    def variants(self) -> dict[str, Variant]:
+        least_area = _LEAST_SHARE * self.cutting.size**2
+        return {"original": Variant(), "merged": Variant(self.merge), "cleaned": Variant(self.merge, least_area)}
+
+
+class RunKey(NamedTuple):
+    """Where a run belongs in the tables."""
+
+    architecture: str
+    variant: str
+    fold: int
 
 
 @dataclass(frozen=True, eq=False)
 class CutSet:
+    """The photos of each fold and their patches, which are cut once for all variants of the labels."""
+
     folds: list[list[Path]]
     notes: list[str]
     _wholes: dict[Path, tuple[Sample, Labels]]
@@ -48,104 +78,6 @@ class CutSet:
         return [patch for patch in patches if keep_emptied or len(patch.boxes)]
 
 
-def cut_set(
-    dataset: Dataset,
-    source: RegionSource,
-    count: int,
-    cutting: Cutting,
-    group: str | None,
-    seed: int,
-    out: Path,
-    claim: Callable[[], None],
-) -> CutSet:
-    """`claim` takes the study's folder, once the photos are known to be of use."""
-    folder = out / _FOLDER
-    folds = None if (folder / _RECORD).exists() else make_folds(dataset, source, count, group, seed)
-    claim()
-    if folds:
-        numbers = {sample: number for number, sample in enumerate(dataset.samples)}
-        order = [numbers[sample] for fold in folds.photos for sample in fold]
-        with new_folder(folder) as staging:
-            photos = [
-                [
-                    number,
-                    cut.facts.fold,
-                    _listed(cut.labels),
-                    {str(path): _listed(own) for path, own in cut.patches.items()},
-                ]
-                for number, cut in zip(order, write_patches(folds, source, cutting, Variant(), staging), strict=True)
-            ]
-            notes = [f"Clusters: {source.description}.", *folds.notes()]
-            (staging / _RECORD).write_text(json.dumps({"notes": notes, "photos": photos}))
-    try:
-        return _read(json.loads((folder / _RECORD).read_bytes()), dataset, count, cutting.size, folder)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise GreenflyError(f"{folder}: its record is damaged ({error}). Delete it, and repeat the command.") from error
-
-
-def _read(record: dict[str, Any], dataset: Dataset, count: int, size: int, folder: Path) -> CutSet:
-    cut = CutSet([[] for _ in range(count)], record["notes"], {}, {})
-    for number, fold, whole, patches in record["photos"]:
-        sample = replace(dataset.samples[number], unsought=frozenset())
-        cut.folds[fold - 1].append(sample.photo)
-        cut._wholes[sample.photo] = sample, _labels(whole)
-        cut._patches[sample.photo] = [
-            (Sample(folder / path, size, size, sample.boxes[:0]), _labels(own)) for path, own in patches.items()
-        ]
-    return cut
-
-
-def _listed(labels: Labels) -> list[list[int]]:
-    rows: list[list[int]] = np.column_stack(labels).astype(int).tolist()
-    return rows
-
-
-def _labels(rows: list[list[int]]) -> Labels:
-    table = np.array(rows, np.float64).reshape(-1, 5)
-    return Labels(table[:, :4], table[:, 4])
-
-
-DETECTORS = ("vfnet", "gflv2", "paa", "atss")
-OURS = "greenfly"
-PATCHES, PHOTOS = "patches", "photos"
-
-_LEAST_SHARE = 0.01
-_CALIBRATING_SHARE, _MOST_CALIBRATING = 0.1, 60
-
-
-class Preset(NamedTuple):
-    folds: int
-    cutting: Cutting
-    merge: int
-    link: float | None
-    """For clusters that are derived from single aphids."""
-    budgets: dict[str, Budget]
-
-    @property
-    def variants(self) -> dict[str, Variant]:
-        least_area = _LEAST_SHARE * self.cutting.size**2
-        return {"original": Variant(), "merged": Variant(self.merge), "cleaned": Variant(self.merge, least_area)}
-
-
-def preset_named(name: str) -> Preset:
-    ours = replace(quick_recipe(OURS), pauses=0)
-    if name == "paper":
-        budgets = dict.fromkeys(DETECTORS, Budget(CLUSTERS)) | {OURS: Budget(replace(ours, epochs=CLUSTERS.epochs))}
-        return Preset(10, Cutting(400), 10, None, budgets)
-    theirs = replace(quick_recipe(DETECTORS[0]), pauses=0, crop=192, late_crop=192)
-    budgets = {f"{name}-resnet18-64": Budget(theirs, 600) for name in DETECTORS} | {OURS: Budget(ours, 2_400)}
-    # Derived clusters seldom lie within the paper's 10 px of each other, which would leave two variants alike.
-    return Preset(3, Cutting(192), 30, 1.0, budgets)
-
-
-class RunKey(NamedTuple):
-    """Where a run belongs in the tables."""
-
-    architecture: str
-    variant: str
-    fold: int
-
-
 @dataclass(frozen=True, eq=False)
 class ClusterStudy:
     preset: Preset
@@ -160,10 +92,24 @@ def plan_study(
     has_clusters = CLUSTER in dataset.labels or any(sample.mask for sample in dataset.samples)
     source = region_source(dataset, link or (None if has_clusters else preset.link))
     settings = {"paper": "clusters", "preset": (name, preset), "link": link, "group": group, "seed": seed}
-    cut = cut_set(
-        dataset, source, preset.folds, preset.cutting, group, seed, out, lambda: claim_folder(out, dataset, settings)
-    )
+    folder = out / _FOLDER
+    folds = None if (folder / _RECORD).exists() else make_folds(dataset, source, preset.folds, group, seed)
+    claim_folder(out, dataset, settings)  # only now that the photos are known to be of use
+    if folds:
+        _write_patches(dataset, folds, source, preset.cutting, folder)
+    cut = _read_patches(dataset, preset, folder)
     return ClusterStudy(preset, cut, dict(_runs(dataset, preset, cut, out, seed)))
+
+
+def preset_named(name: str) -> Preset:
+    ours = replace(quick_recipe(OURS), pauses=0)
+    if name == "paper":
+        budgets = dict.fromkeys(DETECTORS, Budget(CLUSTERS)) | {OURS: Budget(replace(ours, epochs=CLUSTERS.epochs))}
+        return Preset(10, Cutting(400), 10, None, budgets)
+    theirs = replace(quick_recipe(DETECTORS[0]), pauses=0, crop=192, late_crop=192)
+    budgets = {f"{name}-resnet18-64": Budget(theirs, 600) for name in DETECTORS} | {OURS: Budget(ours, 2_400)}
+    # Derived clusters seldom lie within the paper's 10 px of each other, which would leave two variants alike.
+    return Preset(3, Cutting(192), 30, 1.0, budgets)
 
 
 def _runs(dataset: Dataset, preset: Preset, cut: CutSet, out: Path, seed: int) -> Iterator[tuple[RunKey, Run]]:
@@ -191,3 +137,43 @@ def _without_calibrating(photos: Sequence[Sample], seed: int) -> list[list[Sampl
     """A few whole photos are not learned from, and choose the count threshold."""
     share = min(_CALIBRATING_SHARE, _MOST_CALIBRATING / len(photos))
     return split_samples(photos, [1 - share, share], seed=seed, comparison=Comparison([], {}))
+
+
+def _write_patches(dataset: Dataset, folds: Folds, source: RegionSource, cutting: Cutting, folder: Path) -> None:
+    """The patches, and one record from which every variant of their labels comes."""
+    numbers = {sample: number for number, sample in enumerate(dataset.samples)}
+    order = [numbers[sample] for fold in folds.photos for sample in fold]
+    with new_folder(folder) as staging:
+        photos = []
+        for number, cut in zip(order, write_patches(folds, source, cutting, Variant(), staging), strict=True):
+            patches = {str(path): _listed(own) for path, own in cut.patches.items()}
+            photos.append([number, cut.facts.fold, _listed(cut.labels), patches])
+        notes = [f"Clusters: {source.description}.", *folds.notes()]
+        (staging / _RECORD).write_text(json.dumps({"notes": notes, "photos": photos}))
+
+
+def _read_patches(dataset: Dataset, preset: Preset, folder: Path) -> CutSet:
+    size = preset.cutting.size
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        cut = CutSet([[] for _ in range(preset.folds)], record["notes"], {}, {})
+        for number, fold, whole, patches in record["photos"]:
+            sample = replace(dataset.samples[number], unsought=frozenset())
+            cut.folds[fold - 1].append(sample.photo)
+            cut._wholes[sample.photo] = sample, _labels(whole)
+            cut._patches[sample.photo] = [
+                (Sample(folder / path, size, size, sample.boxes[:0]), _labels(own)) for path, own in patches.items()
+            ]
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise GreenflyError(f"{folder}: its record is damaged ({error}). Delete it, and repeat the command.") from error
+    return cut
+
+
+def _listed(labels: Labels) -> list[list[int]]:
+    rows: list[list[int]] = np.column_stack(labels).astype(int).tolist()
+    return rows
+
+
+def _labels(rows: list[list[int]]) -> Labels:
+    table = np.array(rows, np.float64).reshape(-1, 5)
+    return Labels(table[:, :4], table[:, 4])

@@ -1,4 +1,7 @@
-"""The pepper paper's protocol: one 8:1:1 split, seven YOLO networks and our own detector."""
+"""The pepper paper's protocol: one 8:1:1 split, seven YOLO networks and our own detector.
+
+Its results are told apart by scene, light and aggregation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,18 +28,15 @@ OURS, BASELINE, IMPROVED = "greenfly", "yolov5s", "yolov5s-aphid"
 ABLATION = (IMPROVED, BASELINE, "yolov5s-cbam", "yolov5s-bifpn", "yolov5s-transformer")
 DARKNETS = ("yolov4", "yolov3")
 TEST, LOW_LIGHT = "test", "darkened"
+SCENE, LIGHT, AGGREGATION = "scene", "light", "aggregation"
+DARKENED = "low light (darkened copies)"
+LIGHT_LEVELS = {"low": 70, "medium": 140, "high": 256}
+"""Each level's mean brightness, from 0 to 255, is below this."""
+AGGREGATION_LEVELS = {"mild": 1 / 3, "moderate": 2 / 3, "severe": 2}
+"""Each level's share of insects with a neighbour within one body length is below this."""
 
-
-def budgets(preset: str) -> dict[str, Budget]:
-    """Every model's training part is expanded alike, and none looks for its own false alarms."""
-    if preset == "paper":
-        return dict.fromkeys((*ABLATION, *DARKNETS), Budget(PEPPER)) | {OURS: Budget(replace(_quick(OURS), epochs=200))}
-    steps = dict.fromkeys(ABLATION, 2_500) | dict.fromkeys(DARKNETS, 500) | {OURS: 2_500}
-    return {name: Budget(replace(_quick(name), pauses=0), count) for name, count in steps.items()}
-
-
-def _quick(architecture: str) -> Recipe:
-    return replace(quick_recipe(architecture), mosaic=True, gridmask=True, hunting=0.0)
+_DARKENING, _SENSOR_NOISE = 0.35, 2.0
+_LOW_LIGHT_WORDS, _BOARD_WORDS = ("low", "dark", "dim", "night"), ("board", "trap", "card")
 
 
 def plan_study(dataset: Dataset, out: Path, preset: str, group: str | None, seed: int) -> list[Run]:
@@ -62,15 +62,16 @@ def plan_study(dataset: Dataset, out: Path, preset: str, group: str | None, seed
     return runs
 
 
-SCENE, LIGHT, AGGREGATION = "scene", "light", "aggregation"
-DARKENED = "low light (darkened copies)"
-LIGHT_LEVELS = {"low": 70, "medium": 140, "high": 256}
-"""Each level's mean brightness, from 0 to 255, is below this."""
-AGGREGATION_LEVELS = {"mild": 1 / 3, "moderate": 2 / 3, "severe": 2}
-"""Each level's share of insects with a neighbour within one body length is below this."""
+def budgets(preset: str) -> dict[str, Budget]:
+    """Every model's training part is expanded alike, and none uses hard negative mining."""
+    if preset == "paper":
+        return dict.fromkeys((*ABLATION, *DARKNETS), Budget(PEPPER)) | {OURS: Budget(replace(_quick(OURS), epochs=200))}
+    steps = dict.fromkeys(ABLATION, 2_500) | dict.fromkeys(DARKNETS, 500) | {OURS: 2_500}
+    return {name: Budget(replace(_quick(name), pauses=0), count) for name, count in steps.items()}
 
-_DARKENING, _SENSOR_NOISE = 0.35, 2.0
-_LOW_LIGHT_WORDS, _BOARD_WORDS = ("low", "dark", "dim", "night"), ("board", "trap", "card")
+
+def _quick(architecture: str) -> Recipe:
+    return replace(quick_recipe(architecture), mosaic=True, gridmask=True, hunting=0.0)
 
 
 def with_conditions(sample: Sample) -> Sample:

@@ -1,4 +1,4 @@
-"""One run of a study: a model is trained, and what it finds on the test photos is kept."""
+"""One run of a study: a model is trained and its detections on the test photos are kept, in the study's folder."""
 
 import hashlib
 import io
@@ -8,6 +8,7 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,11 @@ from greenfly.train.job import Job
 from greenfly.train.outputs import is_finished
 from greenfly.train.recipe import Recipe
 from greenfly.train.run import train
+
+RUNS = "runs"
+
+_CORES = 2
+_MANIFEST = "study.json"
 
 
 class Budget(NamedTuple):
@@ -78,12 +84,9 @@ def read_outcome(run: Run) -> RunResult:
         raise GreenflyError(
             f"{run.outcome_path}: it is damaged ({error}). Delete it, and repeat the command."
         ) from error
-    found, start = dict[str, list[Boxes]](), 0
-    for name, counts in facts.pop("found").items():
-        found[name] = []
-        for count in counts:
-            found[name].append(boxes[start : start + count])
-            start += count
+    counts = facts.pop("found")
+    spans = pairwise(accumulate(chain(*counts.values()), initial=0))
+    found = {name: [boxes[slice(*next(spans))] for _ in photos] for name, photos in counts.items()}
     return RunResult(**facts, found=found)
 
 
@@ -96,11 +99,8 @@ def _write(outcome: RunResult, path: Path) -> None:
     write_atomically(path, packed.getvalue())
 
 
-_CORES = 2
-
-
 def run_on_ray(address: str, runs: Sequence[Run]) -> Iterator[Run]:
-    """Each as it ends. Every machine must see the photos and the study's folder at the same paths.
+    """Gives each run as it ends. Every machine must see the photos and the study's folder at the same paths.
 
     A run takes a GPU if the cluster has any. One whose worker is lost goes on from its checkpoint.
     """
@@ -108,9 +108,8 @@ def run_on_ray(address: str, runs: Sequence[Run]) -> Iterator[Run]:
         import ray
 
         resources = ray.cluster_resources()
-        task = ray.remote(num_cpus=min(_CORES, resources.get("CPU", 1)), num_gpus=int("GPU" in resources), max_calls=1)(
-            _attempt
-        )
+        cores, gpus = min(_CORES, resources.get("CPU", 1)), int("GPU" in resources)
+        task = ray.remote(num_cpus=cores, num_gpus=gpus, max_calls=1)(_attempt)
         running = {task.remote(run, Path.cwd()): run for run in runs}
         while running:
             (done,), _ = ray.wait(list(running))
@@ -126,10 +125,6 @@ def _attempt(run: Run, folder: Path) -> GreenflyError | None:
     except GreenflyError as error:
         return error
     return None
-
-
-RUNS = "runs"
-_MANIFEST = "study.json"
 
 
 def claim_folder(out: Path, dataset: Dataset, settings: Mapping[str, object]) -> None:

@@ -1,4 +1,4 @@
-"""How long a study's runs will take on this machine, from a few trial steps of each kind."""
+"""Timing on this machine: how long a study's runs will take, and each model's latency for one tile."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -24,10 +24,11 @@ _MOST_TRIAL_PIXELS = 300_000
 _SECONDS_PER_MEGAPIXEL = 0.02
 _SECONDS_PER_MEGAPIXEL_AND_PARAMETER = 3e-8
 _EXPORT_SECONDS = 15
+_ROUNDS = 15
 
 
 def expected_seconds(runs: Sequence[Run]) -> float:
-    """For runs from their start. It can be off by a third either way."""
+    """For runs from their start, by a few trial steps of each architecture. It can be off by a third either way."""
     trials: dict[str, tuple[float, int]] = {}
     total = 0.0
     for run in runs:
@@ -59,9 +60,6 @@ def _trial(job: Job) -> tuple[float, int]:
     learner, sampler = prepare(replace(job, sources=sources, recipe=replace(recipe, batch=batch)))
     moments = [time.perf_counter() for _ in learn(learner, sampler, job.labels, [0.0] * _TRIAL_STEPS)]
     return min(after - before for before, after in pairwise(moments)) / (batch * recipe.crop**2), learner.detector.size
-
-
-_ROUNDS = 15
 
 
 def tile_milliseconds(models: Mapping[str, Model], photo: Pixels, side: int) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The app put together."""
+"""The app put together, and served to browsers."""
 
 import mimetypes
 import socket
@@ -21,7 +21,12 @@ from greenfly.web.guard import Guard
 from greenfly.web.routes import export, models, photos, trends
 from greenfly.web.service import Service
 
+LOOPBACK = "127.0.0.1"
+
 _STATUSES: dict[type, int] = {NotFoundError: 404, ConflictError: 409}
+_MOST_CONNECTIONS = 200
+_NO_ONE = ("192.0.2.1", 9)  # An address that is kept for examples.
+
 
 mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and browsers then refuse the modules.
 
@@ -56,11 +61,6 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
         case _:
             status, message = _STATUSES.get(type(error), 400), str(error)
     return JSONResponse({"error": plain_text(message)}, status)
-
-
-LOOPBACK = "127.0.0.1"
-_MOST_CONNECTIONS = 200
-_NO_ONE = ("192.0.2.1", 9)  # An address that is kept for examples.
 
 
 def listen(port: int, everywhere: bool) -> socket.socket:

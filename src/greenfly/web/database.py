@@ -1,4 +1,4 @@
-"""Opening the store, changing it safely, and copying it."""
+"""The app's one SQLite file: opening, migrations, transactions and backups."""
 
 import os
 import sqlite3
@@ -89,7 +89,8 @@ class Database:
 
 def insert(connection: Connection, table: str, row: Mapping[str, object], replace: bool = False) -> int:
     """The names are ours, never a user's."""
-    query = f"INSERT{' OR REPLACE' * replace} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    verb = "REPLACE" if replace else "INSERT"
+    query = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     return connection.execute(query, tuple(row.values())).lastrowid or 0
 
 

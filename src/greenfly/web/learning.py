@@ -1,4 +1,4 @@
-"""Learning from a user's corrections, and comparing old with new on photos that neither learned from."""
+"""Training on a user's corrections: checked photos become labelled samples, and those a new model."""
 
 import subprocess
 import sys
@@ -24,12 +24,16 @@ from greenfly.evaluate.evaluation import evaluate
 from greenfly.evaluate.trial import finds_on
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.find import PHOTO_SUFFIXES
-from greenfly.web.review import Polygon, Review, as_boxes, within
+from greenfly.web.review import Polygon, as_boxes, within
 from greenfly.web.service import Progress, Service
 
 FEWEST_PHOTOS = 8
+
 _HELD_OUT = 0.25
 _FEWEST_HELD_OUT = 2
+_SOURCE, _UNIT = "source_digest", "unit_group"
+_TAGS = ("name", "day", "place", "kind", "unit", "treatment")
+_SMALLEST = 16
 
 
 def check_can_learn(service: Service) -> None:
@@ -40,29 +44,29 @@ def check_can_learn(service: Service) -> None:
 
 
 def learn(service: Service, minutes: float, report: Progress) -> None:
-    """The new model joins the store, and is not yet used."""
+    """Train a new model, and compare it with the old on held-out photos. It joins the store, and is not yet used."""
     old = service.counter.model
     known = service.models.learned_from(old)
     with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
         folder, samples = Path(scratch), list[Sample]()
         for number in service.photos.numbers("teaches"):
             report(0)
-            samples += checked_pictures(service, number, folder)
+            samples += checked_samples(service, number, folder)
         learned, held_out = _split(samples, known)
         labels = sorted(set(Boxes.join(sample.boxes for sample in learned).labels.tolist()))
         write_dataset(learned, labels, folder / "corrections", "coco")
         write_model(old, folder / "start")
         _train(folder, minutes, report)
         new = read_model(folder / "new")
-        comparison = {"photos": len(held_out), "old": _judged(old, held_out), "new": _judged(new, held_out)}
-        known |= {sample.metadata[column] for sample in learned for column in (SOURCE, UNIT)}
+        comparison = {"photos": len(held_out), "old": _scores(old, held_out), "new": _scores(new, held_out)}
+        known |= {sample.metadata[column] for sample in learned for column in (_SOURCE, _UNIT)}
         service.models.add(new.id, (folder / "new").read_bytes(), known, comparison)
 
 
 def _split(samples: Sequence[Sample], known: set[str]) -> list[list[Sample]]:
-    seen = {sample for sample in samples if sample.metadata[SOURCE] in known or sample.metadata[UNIT] in known}
+    seen = {sample for sample in samples if sample.metadata[_SOURCE] in known or sample.metadata[_UNIT] in known}
     share = _HELD_OUT * (1 - len(seen) / max(len(samples), 1))
-    learned, held_out = split_samples(samples, [1 - share, share], group=UNIT, in_first=seen)
+    learned, held_out = split_samples(samples, [1 - share, share], group=_UNIT, in_first=seen)
     if len(held_out) < _FEWEST_HELD_OUT:
         raise GreenflyError("Too few checked photos are new to the model to compare old with new. Check some more.")
     if not any(APHID in sample.boxes.labels for sample in learned):
@@ -72,7 +76,7 @@ def _split(samples: Sequence[Sample], known: set[str]) -> list[list[Sample]]:
 
 def _train(folder: Path, minutes: float, report: Progress) -> None:
     """In a process of its own, which takes its memory with it and can be stopped at once."""
-    options = ["--out", "new", "--start", "start", "--minutes", str(minutes), "--group", UNIT]
+    options = ["--out", "new", "--start", "start", "--minutes", str(minutes), "--group", _UNIT]
     began, log = time.monotonic(), folder / "log"
     with log.open("wb") as file:
         command = [sys.executable, "-m", "greenfly", "train", "corrections", *options]
@@ -89,25 +93,19 @@ def _train(folder: Path, minutes: float, report: Progress) -> None:
         raise GreenflyError(lines[-1].removeprefix("greenfly: "))
 
 
-def _judged(model: Model, samples: Sequence[Sample]) -> dict[str, Any]:
+def _scores(model: Model, samples: Sequence[Sample]) -> dict[str, Any]:
     found = finds_on(Counter(model), samples)
     scores = evaluate(samples, [APHID], found, model.thresholds).scores
     figures = {"ap50": asdict(scores.ap50), "mae": asdict(scores.counts.mae), "bias": asdict(scores.counts.bias)}
     return {"model": model.id, "true": scores.objects, "counted": scores.counted} | figures
 
 
-SOURCE, UNIT = "source_digest", "unit_group"
-_TAGS = ("name", "day", "place", "kind", "unit", "treatment")
-_SMALLEST = 16
-
-
-def checked_pictures(service: Service, number: int, folder: Path) -> Iterator[Sample]:
+def checked_samples(service: Service, number: int, folder: Path) -> Iterator[Sample]:
     """The parts of a photo in which every insect is marked, as files in `folder`. Around a region they are black."""
     row, _, review = service.photos.get(number)
-    review = review or Review([])
     # A named leaf or board may be photographed again, and must then be on the same side of any split.
     unit = repr((row["place"], row["kind"], row["unit"])) if row["unit"] else row["digest"]
-    metadata = {name: row[name] for name in _TAGS} | {SOURCE: row["digest"][:12], UNIT: unit}
+    metadata = {name: row[name] for name in _TAGS} | {_SOURCE: row["digest"][:12], _UNIT: unit}
     if review.checked and review.region is None:
         path = folder / f"{number}{_suffix(row['name'])}"
         path.write_bytes(service.photos.picture(number, "original"))

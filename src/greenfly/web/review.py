@@ -59,13 +59,13 @@ class Review:
         return Review(self.boxes, self.region, self.checked, self.checked_regions, own, removed)
 
     def recounted(self, record: CountRecord) -> "Review":
-        """Another model's finds, wherever the user has had no say."""
+        """Another model's detections, wherever the user has had no say."""
         new, old = Review.unchanged(record).boxes, self.boxes
         settled = [self.region, *self.checked_regions] if self.checked else self.checked_regions
         # A box that was left standing over a removed one is the user's choice too.
         kept = list(compress(old, _within_any(old, settled) | _lie_on(old, self.own + self.removed)))
         is_free = ~(_within_any(new, settled) | _lie_on(new, kept + self.removed))
-        # A tapped box can be far larger than its insect, which is then the nearest find in it that no box stood for.
+        # A tapped box can be far larger than its insect, which is then the nearest detection in it that had no box.
         is_news, centres = is_free & ~_lie_on(new, old), as_boxes(new).centres
         for corners in as_boxes(self.own).corners[~_lie_on(self.own, new)]:
             inside = np.flatnonzero(is_news & is_free & ((centres >= corners[:2]) & (centres <= corners[2:])).all(1))
@@ -84,7 +84,7 @@ def model_count(record: CountRecord, region: Polygon | None) -> int:
 
 
 def figures(record: CountRecord, review: Review) -> dict[str, Any]:
-    """The columns that follow from a photo's finds. A poor photo has no count until a person has checked it."""
+    """The columns that follow from a photo's detections. A poor photo has no count until a person has checked it."""
     counts, usable = review.counts(), record["quality"] == "ok"
     by_model = model_count(record, review.region)
     _, high = (record["range"] or {}).get(APHID) or (0, 0)

@@ -1,4 +1,4 @@
-"""Work that goes on in the background, one piece at a time."""
+"""What every route works with: the store, the model in use, the rules, and work in the background."""
 
 import hashlib
 import logging
@@ -22,65 +22,15 @@ from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
 from greenfly.web.store import Counted, Models, Photos, Places
 
-Progress = Callable[[float], None]
-"""Takes the share that is done. It raises StoppedError if the work is to end."""
-
-
-class StoppedError(Exception):
-    pass
-
-
-@dataclass
-class Task:
-    name: str
-    state: str = "running"
-    progress: float = 0.0
-    message: str = ""
-
-
-class Tasks:
-    def __init__(self) -> None:
-        self.latest: Task | None = None
-        self._lock, self._stop = threading.Lock(), threading.Event()
-        self._thread: threading.Thread | None = None
-
-    def start(self, name: str, work: Callable[[Progress], None]) -> None:
-        with self._lock:
-            if self.latest and self.latest.state == "running":
-                raise ConflictError(f"The app is busy with {self.latest.name}. Wait for that, or stop it.")
-            self._stop.clear()
-            self.latest = Task(name)
-            self._thread = threading.Thread(target=self._run, args=(self.latest, work), daemon=True)
-            self._thread.start()
-
-    def stop(self) -> None:
-        self._stop.set()
-        if self._thread:
-            self._thread.join()
-
-    def _run(self, task: Task, work: Callable[[Progress], None]) -> None:
-        def report(progress: float) -> None:
-            if self._stop.is_set():
-                raise StoppedError
-            task.progress = progress
-
-        try:
-            work(report)
-            task.progress, task.state = 1.0, "done"
-        except StoppedError:
-            task.state = "stopped"
-        except Exception as error:  # or the page would wait for ever
-            if not isinstance(error, GreenflyError):
-                logging.getLogger(__name__).exception("%s failed", task.name)
-            task.message, task.state = str(error), "failed"
-
-
 MAX_UPLOAD_PIXELS = 210_000_000
 PHOTOS_AT_ONCE = 3
 
 _THUMBNAIL = 360
 _NEAR_THRESHOLD = 0.15
 _DOUBT_OF_A_POOR_PHOTO = 1_000
+
+Progress = Callable[[float], None]
+"""Takes the share that is done. It raises StoppedError if the work is to end."""
 
 
 class Service:
@@ -134,7 +84,7 @@ class Service:
         )
 
     def _count(self, photo: Photo) -> Counted:
-        """A photo is in doubt by as many finds as lie near the threshold, against what its count would allow for."""
+        """Its doubt is the number of detections that score near the threshold, over the root of its count."""
         counter = self.counter
         threshold = counter.model.thresholds[APHID]
         result = counter.count(photo, max(min(counter.model.thresholds.values()) - _NEAR_THRESHOLD, 0))
@@ -145,3 +95,54 @@ class Service:
 
 def _day(tags: dict[str, Any], taken: str | None) -> str:
     return tags["day"] or (taken or date.today().isoformat())[:10]
+
+
+class StoppedError(Exception):
+    pass
+
+
+@dataclass
+class Task:
+    name: str
+    state: str = "running"
+    progress: float = 0.0
+    message: str = ""
+
+
+class Tasks:
+    """Runs one task at a time, in a thread."""
+
+    def __init__(self) -> None:
+        self.latest: Task | None = None
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, name: str, work: Callable[[Progress], None]) -> None:
+        with self._lock:
+            if self.latest and self.latest.state == "running":
+                raise ConflictError(f"The app is busy with {self.latest.name}. Wait for that, or stop it.")
+            self._stop.clear()
+            self.latest = Task(name)
+            self._thread = threading.Thread(target=self._run, args=(self.latest, work), daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _run(self, task: Task, work: Callable[[Progress], None]) -> None:
+        def report(progress: float) -> None:
+            if self._stop.is_set():
+                raise StoppedError
+            task.progress = progress
+
+        try:
+            work(report)
+            task.progress, task.state = 1.0, "done"
+        except StoppedError:
+            task.state = "stopped"
+        except Exception as error:  # or the page would wait for ever
+            if not isinstance(error, GreenflyError):
+                logging.getLogger(__name__).exception("%s failed", task.name)
+            task.message, task.state = str(error), "failed"

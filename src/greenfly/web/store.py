@@ -1,4 +1,4 @@
-"""Photos in the store, with their tags, finds and reviews."""
+"""What the app stores, table by table: photos, places, models and audits. schema.sql has the columns."""
 
 import json
 from collections.abc import Mapping
@@ -18,9 +18,6 @@ from greenfly.monitor.records import Event, Record
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
 from greenfly.web.review import CountRecord, Review, figures, model_count
 
-Row = dict[str, Any]
-Listing = Literal["newest", "uncertain", "audit", "deleted"]
-
 _LISTINGS = {
     "newest": ("deleted = 0", "id DESC"),
     "uncertain": ("deleted = 0 AND checked = 0", "doubt DESC, id"),
@@ -28,6 +25,13 @@ _LISTINGS = {
     "deleted": ("deleted = 1", "id DESC"),
 }
 _FLAGS = ("picked", "corrected", "checked", "teaches", "deleted")
+_NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
+# The columns of a Record.
+_RECORDS = """SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
+picked FROM photos"""
+
+Row = dict[str, Any]
+Listing = Literal["newest", "uncertain", "audit", "deleted"]
 
 
 class Counted(NamedTuple):
@@ -38,11 +42,13 @@ class Counted(NamedTuple):
 class Stored(NamedTuple):
     row: Row
     record: CountRecord | None
-    review: Review | None
-    """None, like the record, for a count without a photo."""
+    """None for a count without a photo, whose review is empty."""
+    review: Review
 
 
 class Photos:
+    """Photos, with their tags, detections and reviews."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -56,8 +62,8 @@ class Photos:
         position = record["position"] or {}
         row = row | {name: record[name] for name in ("taken", "width", "height")} | position | {"doubt": counted.doubt}
         with self._database.writing() as connection:
-            if earlier := connection.execute("SELECT id FROM photos WHERE digest = ?", (row["digest"],)).fetchone():
-                return earlier["id"], False
+            if earlier := self.with_digest(row["digest"]):
+                return earlier, False
             number = insert(connection, "photos", row | figures(record, Review.unchanged(record)))
             insert(connection, "pictures", {"photo": number, "thumbnail": thumbnail, "original": original})
             insert(connection, "finds", {"photo": number, "record": json.dumps(record)})
@@ -96,7 +102,7 @@ class Photos:
             if revision not in (None, row["revision"]):
                 raise ConflictError("This photo was changed elsewhere, so this change was not saved. Load it again.")
             if review is not None:
-                if record is None or earlier is None:
+                if record is None:
                     raise NotFoundError("This count has no photo to review.")
                 review = review.after(earlier)
                 connection.execute("UPDATE finds SET review = ? WHERE photo = ?", (json.dumps(vars(review)), number))
@@ -105,7 +111,7 @@ class Photos:
 
     def recount(self, number: int, counted: Counted) -> None:
         with self._database.writing() as connection:
-            review = (_stored(connection, number).review or Review([])).recounted(counted.record)
+            review = _stored(connection, number).review.recounted(counted.record)
             texts = json.dumps(counted.record), json.dumps(vars(review))
             connection.execute("UPDATE finds SET record = ?, review = ? WHERE photo = ?", (*texts, number))
             _update(connection, number, figures(counted.record, review) | {"doubt": counted.doubt})
@@ -117,7 +123,9 @@ def _stored(connection: Connection, number: int) -> Stored:
         raise NotFoundError(f"There is no photo {number}.")
     row = _with_flags(dict(found))
     record, review = (json.loads(row.pop(name) or "null") for name in ("record", "review"))
-    return Stored(row, record, Review.from_json(review) if review else record and Review.unchanged(record))
+    if record is None:
+        return Stored(row, None, Review([]))
+    return Stored(row, record, Review.from_json(review) if review else Review.unchanged(record))
 
 
 def _with_flags(row: Row) -> Row:
@@ -129,46 +137,9 @@ def _update(connection: Connection, number: int, columns: Mapping[str, object]) 
     connection.execute(f"UPDATE photos SET {settings}revision = revision + 1 WHERE id = ?", (*columns.values(), number))
 
 
-def draw_audit(database: Database, model: str, size: int, learned_from: set[str]) -> None:
-    """Among the usable photos that this model counted and did not learn from."""
-    with database.writing() as connection:
-        query = "SELECT id, digest FROM photos WHERE deleted = 0 AND quality = 'ok' AND model = ?"
-        pool = [row["id"] for row in connection.execute(query, (model,)) if row["digest"][:12] not in learned_from]
-        if not pool:
-            raise GreenflyError(
-                "No photo can be audited: the model in use has counted none that it did not learn from."
-            )
-        (number,) = connection.execute("SELECT coalesce(max(number), 0) + 1 FROM audits").fetchone()
-        chosen = np.random.default_rng().choice(pool, min(size, len(pool)), replace=False).tolist()
-        query = "INSERT INTO audits SELECT ?, photo, record FROM finds WHERE photo = ?"
-        connection.executemany(query, [(number, photo) for photo in chosen])
-
-
-def audit_report(database: Database) -> dict[str, Any] | None:
-    """On the last sample. It has errors only once every photo is checked, since people check easy ones first."""
-    rows = database.rows(
-        """SELECT audits.record, review, checked, count FROM audits JOIN photos ON id = audits.photo
-        JOIN finds ON finds.photo = id WHERE number = (SELECT max(number) FROM audits)"""
-    )
-    if not rows:
-        return None
-    records, checked, errors = [json.loads(row["record"]) for row in rows], sum(row["checked"] for row in rows), None
-    if checked == len(rows):
-        regions = (json.loads(row["review"])["region"] for row in rows)
-        counted = list(map(model_count, records, regions))
-        errors = asdict(CountErrors.of(np.array(counted), np.array([row["count"] for row in rows])))
-    return {"model": records[0]["model"], "photos": len(rows), "checked": checked, "errors": errors}
-
-
-Row = dict[str, Any]
-
-_NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
-# The columns of a Record.
-_RECORDS = """SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
-picked FROM photos"""
-
-
 class Places:
+    """Each place's counts as trends take them, and its events, settings and climate."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -252,6 +223,8 @@ def _among(names: list[str], name: str) -> str:
 
 
 class Models:
+    """The models that the app has trained, and which one counts."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -284,3 +257,34 @@ class Models:
         texts = {"learned_from": json.dumps(sorted(learned_from)), "comparison": json.dumps(comparison)}
         with self._database.writing() as connection:
             insert(connection, "models", row | texts)
+
+
+def draw_audit(database: Database, model: str, size: int, learned_from: set[str]) -> None:
+    """A random sample of the usable photos that this model counted and was not trained on, for an unbiased error."""
+    with database.writing() as connection:
+        query = "SELECT id, digest FROM photos WHERE deleted = 0 AND quality = 'ok' AND model = ?"
+        pool = [row["id"] for row in connection.execute(query, (model,)) if row["digest"][:12] not in learned_from]
+        if not pool:
+            raise GreenflyError(
+                "No photo can be audited: the model in use has counted none that it did not learn from."
+            )
+        (number,) = connection.execute("SELECT coalesce(max(number), 0) + 1 FROM audits").fetchone()
+        chosen = np.random.default_rng().choice(pool, min(size, len(pool)), replace=False).tolist()
+        query = "INSERT INTO audits SELECT ?, photo, record FROM finds WHERE photo = ?"
+        connection.executemany(query, [(number, photo) for photo in chosen])
+
+
+def audit_report(database: Database) -> dict[str, Any] | None:
+    """On the last sample. It has errors only once every photo is checked, since people check easy ones first."""
+    rows = database.rows(
+        """SELECT audits.record, review, checked, count FROM audits JOIN photos ON id = audits.photo
+        JOIN finds ON finds.photo = id WHERE number = (SELECT max(number) FROM audits)"""
+    )
+    if not rows:
+        return None
+    records, checked, errors = [json.loads(row["record"]) for row in rows], sum(row["checked"] for row in rows), None
+    if checked == len(rows):
+        regions = (json.loads(row["review"])["region"] for row in rows)
+        counted = list(map(model_count, records, regions))
+        errors = asdict(CountErrors.of(np.array(counted), np.array([row["count"] for row in rows])))
+    return {"model": records[0]["model"], "photos": len(rows), "checked": checked, "errors": errors}

@@ -1,4 +1,4 @@
-"""The field in square cells: how infested each is, and what is to be done with it."""
+"""The field in square cells within its boundary: how infested each is, and whether to spray it."""
 
 import math
 import struct
@@ -85,10 +85,6 @@ class FieldMap:
         return {name: round(area, 4) for name, area in areas.items()}
 
 
-def polygons_in(shape: BaseGeometry) -> list[shapely.Polygon]:
-    return [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon) and part.area]
-
-
 def make_map(sightings: Sightings, placed: Placed, boundary: BaseGeometry | None, zoning: Zoning) -> FieldMap:
     """Whatever lies off the field gets its cause in `placed`."""
     plane, outline, places = _on_plane(placed, boundary, zoning.cell)
@@ -150,8 +146,12 @@ def _within(cells: Flags, reach: float) -> Flags:
     return near
 
 
+def polygons_in(shape: BaseGeometry) -> list[shapely.Polygon]:
+    return [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon) and part.area]
+
+
 def read_boundary(file: Path) -> BaseGeometry:
-    """All its polygons together, in longitude and latitude."""
+    """All polygons of a GeoJSON file or a shapefile together, in WGS 84 longitude and latitude."""
     try:
         if file.suffix.lower() == ".shp":
             with file.open("rb") as stored, shapefile.Reader(shp=stored) as reader:

@@ -1,4 +1,4 @@
-"""A map as GeoJSON, and as a shapefile for a sprayer's terminal."""
+"""Writing a map: GeoJSON, a shapefile and an ISOXML task for a sprayer's terminal, the page and the summary."""
 
 import json
 from collections import Counter
@@ -23,6 +23,11 @@ _WGS_84 = (
     'PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]]'
 )
 _STATUS = {Zone.SPRAY: "spray", Zone.NOT_SCOUTED: "unscouted"}
+# ISOXML's codes and units.
+_VOLUME_PER_AREA = "0001"
+_STEPS_PER_LITRE = 10_000  # Its unit is 0.01 mm³ a m².
+_GRID = "GRD00001"
+_OUTER, _INNER, _BOUNDARY, _OTHER_POINT, _PLANNED, _OF_CODES = "1", "2", "1", "2", "1", "1"
 
 
 class Rates(NamedTuple):
@@ -35,7 +40,54 @@ class Rates(NamedTuple):
         return {Zone.SPRAY: self.spray, Zone.NOT_SCOUTED: self.unscouted}.get(zone, 0.0)
 
 
-def write_grid(field: FieldMap, path: Path) -> None:
+def write_map(
+    field: FieldMap, sightings: Sightings, placed: Placed, rates: Rates | None, folder: Path
+) -> dict[str, Any]:
+    """Gives the summary."""
+    unplaced = [(sightings.names[index], placed.causes[index]) for index in np.flatnonzero(placed.causes != "")]
+    counts = zip(*np.unique(field.grades[field.inside | (field.photos > 0)], return_counts=True), strict=True)
+    summary = {
+        "hectares": field.hectares(),
+        "cell_metres": field.cell,
+        "cells": {GRADE_NAMES[int(grade)]: int(count) for grade, count in counts},
+        "placed": len(sightings.names) - len(unplaced),
+        "unplaced": dict(Counter(cause for _, cause in unplaced)),
+        "unreadable": len(sightings.errors),
+        "models": sorted(sightings.models - {""}),
+        "litres_per_hectare": rates and rates._asdict(),
+    }
+    _write_grid(field, folder / "grid.geojson")
+    _write_zones(field, rates, folder)
+    if rates:
+        _write_isoxml(field, rates, folder / "TASKDATA")
+    write_csv(
+        folder / "unplaced.csv", [("photo", "cause"), *unplaced, *((str(e), "unreadable") for e in sightings.errors)]
+    )
+    (folder / "summary.json").write_text(json.dumps(summary, indent=1))
+    (folder / "map.html").write_text(map_page(field, list(remarks(summary))), "utf-8")
+    return summary
+
+
+def remarks(summary: dict[str, Any]) -> Iterator[str]:
+    areas, rates = summary["hectares"], summary["litres_per_hectare"]
+    spray, whole = areas["spray"], max(areas["field"], 1e-4)
+    yield (
+        f"To spray: {spray:,.4g} of {whole:,.4g} ha ({spray / whole:.0%}), "
+        f"from {summary['placed']:,} photos or frames in cells of {summary['cell_metres']:g} m."
+    )
+    if areas["not_scouted"]:
+        yield f"Not scouted, or only in unusable photos, and so not known to be clean: {areas['not_scouted']:,.4g} ha."
+    if rates:
+        yield f"The spray zones get {rates['spray']:g} L/ha, and unscouted ground gets {rates['unscouted']:g}."
+    else:
+        yield "For a shapefile and an ISOXML task, give the rate from your product's label with --rate."
+    for cause, count in summary["unplaced"].items():
+        yield f"Not placed, and listed in unplaced.csv: {count:,} ({cause})."
+    if len(summary["models"]) > 1:
+        yield f"The levels come from different models: {', '.join(summary['models'])}."
+
+
+def _write_grid(field: FieldMap, path: Path) -> None:
     """A square for each cell that has a photo, and the rest of the field as unscouted."""
     lats = field.plane.degrees(field.corner + field.cell * np.arange(len(field.grades) + 1)[:, None])[0]
     lons = field.plane.degrees(field.corner + field.cell * np.arange(field.grades.shape[1] + 1)[:, None])[1]
@@ -59,7 +111,7 @@ def write_grid(field: FieldMap, path: Path) -> None:
     _write_features(path, features())
 
 
-def write_zones(field: FieldMap, rates: Rates | None, folder: Path) -> None:
+def _write_zones(field: FieldMap, rates: Rates | None, folder: Path) -> None:
     """The spray zones, and unscouted ground if it gets a rate. The shapefile needs the rates."""
     zones = [
         (polygon, {"status": status, "rate": rates and rates.of(zone), "area_ha": round(polygon.area / 1e4, 4)})
@@ -88,64 +140,12 @@ def _feature(field: FieldMap, polygon: shapely.Polygon, facts: dict[str, object]
 def _write_features(path: Path, features: Iterable[str]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        file.writelines(f"{',' * bool(index)}\n{feature}" for index, feature in enumerate(features))
+        file.writelines(f",\n{feature}" if index else f"\n{feature}" for index, feature in enumerate(features))
         file.write("\n]}\n")
 
 
-def write_map(
-    field: FieldMap, sightings: Sightings, placed: Placed, rates: Rates | None, folder: Path
-) -> dict[str, Any]:
-    """Gives the summary."""
-    unplaced = [(sightings.names[index], placed.causes[index]) for index in np.flatnonzero(placed.causes != "")]
-    counts = zip(*np.unique(field.grades[field.inside | (field.photos > 0)], return_counts=True), strict=True)
-    summary = {
-        "hectares": field.hectares(),
-        "cell_metres": field.cell,
-        "cells": {GRADE_NAMES[int(grade)]: int(count) for grade, count in counts},
-        "placed": len(sightings.names) - len(unplaced),
-        "unplaced": dict(Counter(cause for _, cause in unplaced)),
-        "unreadable": len(sightings.errors),
-        "models": sorted(sightings.models - {""}),
-        "litres_per_hectare": rates and rates._asdict(),
-    }
-    write_grid(field, folder / "grid.geojson")
-    write_zones(field, rates, folder)
-    if rates:
-        write_isoxml(field, rates, folder / "TASKDATA")
-    write_csv(
-        folder / "unplaced.csv", [("photo", "cause"), *unplaced, *((str(e), "unreadable") for e in sightings.errors)]
-    )
-    (folder / "summary.json").write_text(json.dumps(summary, indent=1))
-    (folder / "map.html").write_text(map_page(field, list(remarks(summary))), "utf-8")
-    return summary
-
-
-def remarks(summary: dict[str, Any]) -> Iterator[str]:
-    areas, rates = summary["hectares"], summary["litres_per_hectare"]
-    spray, whole = areas["spray"], max(areas["field"], 1e-4)
-    yield (
-        f"To spray: {spray:,.4g} of {whole:,.4g} ha ({spray / whole:.0%}), "
-        f"from {summary['placed']:,} photos or frames in cells of {summary['cell_metres']:g} m."
-    )
-    if areas["not_scouted"]:
-        yield f"Not scouted, or only in unusable photos, and so not known to be clean: {areas['not_scouted']:,.4g} ha."
-    if rates:
-        yield f"The spray zones get {rates['spray']:g} L/ha, and unscouted ground gets {rates['unscouted']:g}."
-    else:
-        yield "For a shapefile and an ISOXML task, give the rate from your product's label with --rate."
-    for cause, count in summary["unplaced"].items():
-        yield f"Not placed, and listed in unplaced.csv: {count:,} ({cause})."
-    if len(summary["models"]) > 1:
-        yield f"The levels come from different models: {', '.join(summary['models'])}."
-
-
-_VOLUME_PER_AREA = "0001"
-_STEPS_PER_LITRE = 10_000  # Its unit is 0.01 mm³ a m².
-_GRID = "GRD00001"
-_OUTER, _INNER, _BOUNDARY, _OTHER_POINT, _PLANNED, _OF_CODES = "1", "2", "1", "2", "1", "1"
-
-
-def write_isoxml(field: FieldMap, rates: Rates, folder: Path) -> None:
+def _write_isoxml(field: FieldMap, rates: Rates, folder: Path) -> None:
+    """A task in ISO 11783-10, version 3: a grid of zone codes, each with its rate."""
     versions = {"VersionMajor": "3", "VersionMinor": "3", "DataTransferOrigin": "1"}
     root = Element(
         "ISO11783_TaskData", versions, ManagementSoftwareManufacturer="greenfly", ManagementSoftwareVersion="1"

@@ -1,4 +1,4 @@
-"""A field as a flat sheet. Its axes follow latitude and longitude, so that a grid on it is one that terminals know."""
+"""Giving each sighting a position, its own or one from a receiver's track, or a reason why it has none."""
 
 import math
 import re
@@ -21,14 +21,20 @@ from greenfly.io.numbers import parse_number, parse_optional_number
 from greenfly.io.tables import stream_table
 
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
-
-
-def is_position(lats: Floats, lons: Floats) -> NDArray[np.bool_]:
-    """A receiver without a fix writes 0, 0."""
-    return np.asarray((np.abs(lats) < 89) & (np.abs(lons) <= 180) & ((lats != 0) | (lons != 0)))
+_COLUMN_NAMES = (
+    ("time", "timestamp", "datetime", "date time", "utc"),
+    ("lat", "latitude"),
+    ("lon", "lng", "long", "longitude"),
+)
+_HEMISPHERES = (("n/s", "S"), ("e/w", "W"))  # Loggers with these columns may write no sign.
+_EPOCH_SECONDS = (1e9, 5e9)
+_HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
+_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
 
 
 class Plane(NamedTuple):
+    """A local flat projection. Its axes follow latitude and longitude, as the grids of sprayer terminals do."""
+
     lat: float
     lon: float
 
@@ -54,19 +60,9 @@ class Plane(NamedTuple):
         return lats, lons
 
 
-_NAMES = (
-    ("time", "timestamp", "datetime", "date time", "utc"),
-    ("lat", "latitude"),
-    ("lon", "lng", "long", "longitude"),
-)
-_HEMISPHERES = (("n/s", "S"), ("e/w", "W"))  # Loggers with these columns may write no sign.
-_EPOCH_SECONDS = (1e9, 5e9)
-_HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
-
-
 @dataclass(frozen=True, eq=False)
 class Track:
-    """In order of time."""
+    """A receiver's fixes, in order of time."""
 
     times: Floats
     lats: Floats
@@ -109,52 +105,9 @@ class Track:
         return headings
 
 
-def read_track(file: Path, zone: tzinfo | None) -> Track:
-    with reading(file):
-        fixes = np.array(list(_gpx_fixes(file) if file.suffix.lower() == ".gpx" else _table_fixes(file, zone)), float)
-    fixes = fixes.reshape(-1, 4)
-    fixes = fixes[np.isfinite(fixes[:, 0]) & is_position(fixes[:, 1], fixes[:, 2])]
-    fixes = fixes[np.unique(fixes[:, 0], return_index=True)[1]]
-    if len(fixes) < 2:
-        raise GreenflyError(
-            f"{file}: it has no two fixes with a time and a position in degrees. Is it a recorded track?"
-        )
-    return Track(*fixes.T)
+class TrackJoin(NamedTuple):
+    """How the camera's times and place relate to a track."""
 
-
-def _gpx_fixes(file: Path) -> Iterator[tuple[float | None, ...]]:
-    for segment, points in enumerate(read_xml(file).iter("trkseg")):
-        for point in points.iter("trkpt"):
-            if time := point.findtext("time"):  # GPX times are UTC, by its standard.
-                yield seconds_of(time, UTC), parse_number(point.get("lat")), parse_number(point.get("lon")), segment
-
-
-def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None, ...]]:
-    def places(columns: Collection[str]) -> list[int | None]:
-        bare = [column.partition("(")[0].strip() for column in columns]
-        return [next((bare.index(name) for name in names if name in bare), None) for names in _NAMES]
-
-    table = stream_table(file, lambda columns: None not in places(columns))
-    if table is None:
-        raise ValueError("no row names the columns `time`, `lat` and `lon`. Add such a header")
-    columns, rows = table
-    wanted = [place or 0 for place in places(columns)]
-    zone = UTC if re.search(r"utc(?! ?[+-])", columns[wanted[0]]) else zone
-    for line, row in rows:
-        for place, (name, negative) in zip(wanted[1:], _HEMISPHERES, strict=True):
-            if name in columns and row[columns.index(name)].strip().upper() == negative:
-                row[place] = f"-{row[place].strip().lstrip('+-')}"
-        time, lat, lon = (row[place].strip() for place in wanted)
-        time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
-        try:
-            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < parse_number(time) < _EPOCH_SECONDS[1]
-            seconds = parse_number(time) if is_epoch else seconds_of(time, zone)
-            yield seconds, parse_optional_number(lat), parse_optional_number(lon), 0
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
-
-
-class Joining(NamedTuple):
     track: Track
     zone: tzinfo | None = None
     start: str | None = None
@@ -173,22 +126,22 @@ class Placed(NamedTuple):
     """Why each is not on the map, or ""."""
 
 
-def place(sightings: Sightings, joining: Joining | None) -> Placed:
+def place(sightings: Sightings, join: TrackJoin | None) -> Placed:
     """By the track if there is one, and else by the photos' own positions."""
-    if joining is None:
+    if join is None:
         lats, lons = np.array(sightings.lats), np.array(sightings.lons)
-        return Placed(lats, lons, np.where(is_position(lats, lons), "", "no position").astype(object))
-    times = _times(sightings, joining) + joining.clock_offset
-    return Placed(*joining.track.positions(times, joining.max_gap, joining.camera_offset))
+        return Placed(lats, lons, np.where(_is_position(lats, lons), "", "no position").astype(object))
+    times = _times(sightings, join) + join.clock_offset
+    return Placed(*join.track.positions(times, join.max_gap, join.camera_offset))
 
 
-def _times(sightings: Sightings, joining: Joining) -> Floats:
+def _times(sightings: Sightings, join: TrackJoin) -> Floats:
     times, name = [], "--start"
     try:
-        start = None if joining.start is None else seconds_of(joining.start, joining.zone)
+        start = None if join.start is None else _epoch_seconds(join.start, join.zone)
         for name, time in zip(sightings.names, sightings.times, strict=True):  # noqa: B007  (the error names it)
             if isinstance(time, str):
-                times.append(seconds_of(time, joining.zone))
+                times.append(_epoch_seconds(time, join.zone))
             elif time is not None and start is None:
                 raise ValueError("its time counts from the start of a video. Give that moment with --start")
             else:
@@ -198,11 +151,50 @@ def _times(sightings: Sightings, joining: Joining) -> Floats:
     return np.array(times)
 
 
-_OFFSET = re.compile(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
+def read_track(file: Path, zone: tzinfo | None) -> Track:
+    """From GPX or CSV."""
+    with reading(file):
+        fixes = np.array(list(_gpx_fixes(file) if file.suffix.lower() == ".gpx" else _table_fixes(file, zone)), float)
+    fixes = fixes.reshape(-1, 4)
+    fixes = fixes[np.isfinite(fixes[:, 0]) & _is_position(fixes[:, 1], fixes[:, 2])]
+    fixes = fixes[np.unique(fixes[:, 0], return_index=True)[1]]
+    if len(fixes) < 2:
+        raise GreenflyError(
+            f"{file}: it has no two fixes with a time and a position in degrees. Is it a recorded track?"
+        )
+    return Track(*fixes.T)
 
 
-class NoZoneError(ValueError):
-    pass
+def _gpx_fixes(file: Path) -> Iterator[tuple[float | None, ...]]:
+    for segment, points in enumerate(read_xml(file).iter("trkseg")):
+        for point in points.iter("trkpt"):
+            if time := point.findtext("time"):  # GPX times are UTC, by its standard.
+                yield _epoch_seconds(time, UTC), parse_number(point.get("lat")), parse_number(point.get("lon")), segment
+
+
+def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None, ...]]:
+    def places(columns: Collection[str]) -> list[int | None]:
+        bare = [column.partition("(")[0].strip() for column in columns]
+        return [next((bare.index(name) for name in names if name in bare), None) for names in _COLUMN_NAMES]
+
+    table = stream_table(file, lambda columns: None not in places(columns))
+    if table is None:
+        raise ValueError("no row names the columns `time`, `lat` and `lon`. Add such a header")
+    columns, rows = table
+    wanted = [place or 0 for place in places(columns)]
+    zone = UTC if re.search(r"utc(?! ?[+-])", columns[wanted[0]]) else zone
+    for line, row in rows:
+        for place, (name, negative) in zip(wanted[1:], _HEMISPHERES, strict=True):
+            if name in columns and row[columns.index(name)].strip().upper() == negative:
+                row[place] = f"-{row[place].strip().lstrip('+-')}"
+        time, lat, lon = (row[place].strip() for place in wanted)
+        time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
+        try:
+            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < parse_number(time) < _EPOCH_SECONDS[1]
+            seconds = parse_number(time) if is_epoch else _epoch_seconds(time, zone)
+            yield seconds, parse_optional_number(lat), parse_optional_number(lon), 0
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from None
 
 
 def zone_named(name: str) -> tzinfo:
@@ -216,12 +208,17 @@ def zone_named(name: str) -> tzinfo:
         ) from None
 
 
-def seconds_of(text: str, zone: tzinfo | None) -> float:
-    """NaN for a local time that came twice, or never, when the clocks changed."""
+def _epoch_seconds(text: str, zone: tzinfo | None) -> float:
+    """A zone is never guessed. NaN for a local time that came twice, or never, when the clocks changed."""
     moment = parse_moment(text)
     if moment.tzinfo:
         return moment.timestamp()
     if zone is None:
-        raise NoZoneError(f"{text} has no time zone. Give the clock's own with --timezone, such as Europe/Amsterdam")
+        raise ValueError(f"{text} has no time zone. Give the clock's own with --timezone, such as Europe/Amsterdam")
     first, second = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
     return first if first == second else math.nan
+
+
+def _is_position(lats: Floats, lons: Floats) -> NDArray[np.bool_]:
+    """A receiver without a fix writes 0, 0."""
+    return np.asarray((np.abs(lats) < 89) & (np.abs(lons) <= 180) & ((lats != 0) | (lons != 0)))

@@ -17,7 +17,6 @@ from greenfly.io.tables import stream_table
 from greenfly.io.text import unguarded_text
 
 UNUSABLE = -1
-RESULT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
 
 _GRADES = {level: grade for grade, level in enumerate(LEVELS)}
 _QUALITIES = get_args(Quality)
@@ -75,17 +74,15 @@ class Sightings:
 def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sightings:
     """Saved results are read, and photos are counted."""
     found = Sightings()
-    results = [path for path in paths if path.suffix.lower() in RESULT_SUFFIXES]
+    results = [path for path in paths if path.suffix.lower() in _READERS]
     for file in dict.fromkeys(results):
-        read = {".csv": _read_table, ".tsv": _read_table, ".parquet": _read_parquet}.get(
-            file.suffix.lower(), _read_lines
-        )
         line = 0
         try:
-            for line in read(file, found):  # noqa: B007  (the error names it)
+            for line in _READERS[file.suffix.lower()](file, found):  # noqa: B007  (the error names it)
                 pass
         except MALFORMED as error:
-            raise GreenflyError(f"{file}: {f'line {line}: ' * bool(line)}{cause_of(error)}.") from error
+            where = f"{file}: line {line}" if line else file
+            raise GreenflyError(f"{where}: {cause_of(error)}.") from error
     if photos := [path for path in paths if path not in results]:
         counter = load()
         if infesting_label(counter.labels) is None:
@@ -119,23 +116,21 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
         yield number
         row.append("")
         name, quality, level, clusters, lat, lon, taken, time, model = [row[place].strip() for place in places]
-        position = parse_optional_number(lat), parse_optional_number(lon)
-        found.add(
-            unguarded_text(name),
-            quality.lower(),
-            level.lower(),
-            parse_optional_number(clusters),
-            *position,
-            taken or parse_optional_number(time),
-            model,
-        )
+        numbers = parse_optional_number(clusters), parse_optional_number(lat), parse_optional_number(lon)
+        when = taken or parse_optional_number(time)
+        found.add(unguarded_text(name), quality.lower(), level.lower(), *numbers, when, model)
 
 
 def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
     from greenfly.batch.output import parquet_rows
 
-    for name, quality, level, clusters, lat, lon, taken, model in parquet_rows(
-        file, [n for n in _COLUMNS if n != "time"]
-    ):
-        found.add(name, quality, level or "", clusters, lat, lon, taken, model)
+    for name, quality, level, *rest in parquet_rows(file, [column for column in _COLUMNS if column != "time"]):
+        found.add(name, quality, level or "", *rest)
     return ()
+
+
+_READERS: dict[str, Callable[[Path, Sightings], Iterable[int]]] = {
+    **dict.fromkeys((".csv", ".tsv"), _read_table),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_lines),
+    ".parquet": _read_parquet,
+}

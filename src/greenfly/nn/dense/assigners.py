@@ -1,4 +1,7 @@
-"""The anchors of a pyramid: one square of eight strides for each cell, centred on the cell's first corner."""
+"""Which cells are assigned to which true box: adaptive selection (ATSS) and probabilistic assignment (PAA).
+
+An assignment is (batch, N): for each cell the index of its box, or `BACKGROUND`.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,10 +16,15 @@ from greenfly.nn.detector import Targets
 
 STRIDES = (8, 16, 32, 64, 128)
 ANCHOR_STRIDES = 8
+BACKGROUND = -1
+PER_LEVEL = 9
+
+_LEAST_CANDIDATE_IOU = 0.1
+_EM_ROUNDS, _TOLERANCE, _LEAST_VARIANCE = 100, 1e-3, 1e-6
 
 
 class Grid(NamedTuple):
-    """All N cells, level by level and row by row."""
+    """All N cells, level by level and row by row. Each has one square anchor, centred on its first corner."""
 
     centres: Tensor
     """(N, 2)"""
@@ -50,11 +58,6 @@ def corners_at(distances: Tensor) -> Tensor:
     return distances * distances.new_tensor([-1, -1, 1, 1])
 
 
-BACKGROUND = -1
-PER_LEVEL = 9
-_LEAST_CANDIDATE_IOU = 0.1
-
-
 def adaptive_selection(grid: Grid, targets: Targets) -> Tensor:
     """Of the nearest anchors, those inside the box whose IoU reaches the mean plus the deviation of them all."""
     corners = targets.corners
@@ -64,16 +67,16 @@ def adaptive_selection(grid: Grid, targets: Targets) -> Tensor:
     candidates = overlap.gather(1, nearest)
     limit = candidates.mean(1, keepdim=True) + candidates.std(1, keepdim=True) if len(corners) else 0
     inside = corners_at(corners[:, None] - grid.centres[nearest].repeat(1, 1, 2)).amin(2) > 0.01
-    return _settle(
-        torch.zeros_like(overlap).scatter(1, nearest, candidates * (inside & (candidates >= limit))), targets
-    )
+    chosen = torch.where(inside & (candidates >= limit), candidates, 0)
+    return _resolve_claims(torch.zeros_like(overlap).scatter(1, nearest, chosen), targets)
 
 
 def loose_candidates(grid: Grid, targets: Targets) -> Tensor:
     """PAA's first step: every anchor with a little overlap, and each box's best anchor whatever its overlap."""
     overlap = box_iou(targets.corners, grid.anchors)
     best = overlap.argmax(1, keepdim=True)
-    return _settle((overlap * (overlap >= _LEAST_CANDIDATE_IOU)).scatter(1, best, 1 + overlap.gather(1, best)), targets)
+    claims = torch.where(overlap >= _LEAST_CANDIDATE_IOU, overlap, 0)
+    return _resolve_claims(claims.scatter(1, best, 1 + overlap.gather(1, best)), targets)
 
 
 def probabilistic_selection(grid: Grid, targets: Targets, candidates: Tensor, losses: Tensor) -> Tensor:
@@ -85,10 +88,10 @@ def probabilistic_selection(grid: Grid, targets: Targets, candidates: Tensor, lo
     ranked, order = costs.gather(1, best).sort(1)
     counts = torch.as_tensor(low_loss_counts(ranked.double().cpu().numpy()), device=costs.device)
     is_positive = torch.arange(best.shape[1], device=costs.device) < counts[:, None]
-    return _settle(torch.zeros_like(costs).scatter(1, best.gather(1, order), is_positive.float()), targets)
+    return _resolve_claims(torch.zeros_like(costs).scatter(1, best.gather(1, order), is_positive.float()), targets)
 
 
-def _settle(claims: Tensor, targets: Targets) -> Tensor:
+def _resolve_claims(claims: Tensor, targets: Targets) -> Tensor:
     """Each cell goes to the box of its picture that has the highest claim, (K, N), above 0."""
     shape, rows = (len(targets.trust), claims.shape[1]), targets.picture[:, None].expand_as(claims)
     highest = claims.new_zeros(shape).scatter_reduce(0, rows, claims, "amax")
@@ -97,32 +100,29 @@ def _settle(claims: Tensor, targets: Targets) -> Tensor:
     return rows.new_full(shape, BACKGROUND).scatter_reduce(0, rows, winners, "amax")
 
 
-_ROUNDS, _TOLERANCE, _LEAST_VARIANCE = 100, 1e-3, 1e-6
-
-
 def low_loss_counts(losses: Floats) -> Indices:
     """For rows of rising losses, filled up with infinity: how many lead up to the low Gaussian's likeliest sample."""
     known = np.isfinite(losses)
-    joint = _fitted_log_odds(np.where(known, losses, 0), known.astype(np.float64))
+    joint = _fit_gmm(np.where(known, losses, 0), known.astype(np.float64))
     is_low = known & (joint[0] >= joint[1])
     likeliest = np.where(is_low, np.logaddexp(*joint), -np.inf).argmax(axis=1)
     counts: Indices = np.where(known.any(axis=1), likeliest + 1, 0)
     return counts
 
 
-def _fitted_log_odds(values: Floats, known: Floats) -> Floats:
-    """(2, rows, samples): the log of each Gaussian's weight times its density, by expectation maximisation."""
+def _fit_gmm(values: Floats, known: Floats) -> Floats:
+    """(2, rows, samples): the log of each Gaussian's weight times its density, by EM on all rows at once."""
     count = known.sum(axis=1, keepdims=True).clip(min=1)
     means = np.stack([values[:, :1], values.max(axis=1, keepdims=True)])
-    joint = _log_odds(values, np.full_like(means, 0.5), means, np.ones_like(means))
+    joint = _log_joint(values, np.full_like(means, 0.5), means, np.ones_like(means))
     before, going = np.full_like(count, -np.inf), np.ones_like(count, bool)
-    for _ in range(_ROUNDS):
+    for _ in range(_EM_ROUNDS):
         likelihood = np.logaddexp(*joint)
         shares = np.exp(joint - likelihood) * known
         mass = shares.sum(axis=2, keepdims=True) + 1e-15
         means = (shares * values).sum(axis=2, keepdims=True) / mass
         variances = (shares * (values - means) ** 2).sum(axis=2, keepdims=True) / mass + _LEAST_VARIANCE
-        joint = np.where(going, _log_odds(values, mass / count, means, variances), joint)
+        joint = np.where(going, _log_joint(values, mass / count, means, variances), joint)
         fit = (likelihood * known).sum(axis=1, keepdims=True) / count
         before, going = fit, going & (np.abs(fit - before) >= _TOLERANCE)
         if not going.any():
@@ -130,6 +130,6 @@ def _fitted_log_odds(values: Floats, known: Floats) -> Floats:
     return joint
 
 
-def _log_odds(values: Floats, weights: Floats, means: Floats, variances: Floats) -> Floats:
-    odds: Floats = np.log(weights) - np.log(2 * np.pi * variances) / 2 - (values - means) ** 2 / (2 * variances)
-    return odds
+def _log_joint(values: Floats, weights: Floats, means: Floats, variances: Floats) -> Floats:
+    joint: Floats = np.log(weights) - np.log(2 * np.pi * variances) / 2 - (values - means) ** 2 / (2 * variances)
+    return joint

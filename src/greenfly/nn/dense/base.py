@@ -1,4 +1,4 @@
-"""What the four heads share: two towers that serve every level, and the way from cells to boxes."""
+"""What the four heads share: two towers that serve every level, and decoding cells to boxes."""
 
 import math
 from abc import abstractmethod
@@ -19,7 +19,7 @@ _PRIOR = 0.01
 
 
 class Positives(NamedTuple):
-    """The P cells that answer for a box."""
+    """The P cells that are assigned a box."""
 
     at: tuple[Tensor, Tensor]
     """Their pictures and cells."""
@@ -43,11 +43,11 @@ class Positives(NamedTuple):
         """Their number, or 1 if there are none."""
         return max(len(self.labels), 1)
 
-    def spread(self, qualities: Tensor | float, like: Tensor) -> Tensor:
+    def class_targets(self, qualities: Tensor | float, like: Tensor) -> Tensor:
         """(batch, N, labels) targets: these qualities at the positives' own labels, and 0 elsewhere."""
-        wanted = torch.zeros_like(like)
-        wanted[*self.at, self.labels] = qualities
-        return wanted
+        target = torch.zeros_like(like)
+        target[*self.at, self.labels] = qualities
+        return target
 
     def label_loss(self, losses: Tensor, targets: Targets) -> Tensor:
         """(batch, N, labels) losses, summed as far as the labels are trusted, over the number of positives."""

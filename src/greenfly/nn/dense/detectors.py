@@ -1,4 +1,4 @@
-"""The four detectors, at the paper's size or smaller."""
+"""The four detectors, at the paper's size or smaller: a ResNet, an FPN and a head."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def dense_detector(name: str, backbone: str, width: int, labels: int, pretrained
 
 
 class FPN(nn.Module):
-    """Three maps in and five out. The last two come from strided convolutions."""
+    """The feature pyramid network: three maps in and five out. The last two come from strided convolutions."""
 
     def __init__(self, inputs: Sequence[int], width: int, relu_before_last: bool) -> None:
         super().__init__()

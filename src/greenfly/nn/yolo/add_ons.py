@@ -1,4 +1,4 @@
-"""The convolutional block attention module: the pepper paper's equations 1 to 4."""
+"""The pepper paper's three add-ons: CBAM (equations 1 to 4), a Transformer encoder (5 and 6) and BiFPN (7 to 9)."""
 
 from collections.abc import Sequence
 
@@ -9,31 +9,33 @@ from torch.nn.functional import scaled_dot_product_attention
 from greenfly.nn.blocks import upsample
 from greenfly.nn.yolo.layers import Conv, EachLevel
 
+HEADS = 4
+EPSILON = 0.0001
+
 _REDUCTION = 16
 
 
 class CBAM(nn.Module):
+    """The convolutional block attention module."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         hidden = width // _REDUCTION
         self.mlp = nn.Sequential(nn.Conv2d(width, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, width, 1))
         self.conv = nn.Sequential(nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1))
 
-    def channel_gate(self, features: Tensor) -> Tensor:
+    def channel_attention(self, features: Tensor) -> Tensor:
         """Equation 1."""
         largest, mean = features.amax((2, 3), keepdim=True), features.mean((2, 3), keepdim=True)
         return torch.sigmoid(self.mlp(largest) + self.mlp(mean))
 
-    def spatial_gate(self, features: Tensor) -> Tensor:
+    def spatial_attention(self, features: Tensor) -> Tensor:
         """Equation 3."""
         return torch.sigmoid(self.conv(torch.cat([features.amax(1, keepdim=True), features.mean(1, keepdim=True)], 1)))
 
     def forward(self, features: Tensor) -> Tensor:
-        refined = features * self.channel_gate(features)  # equation 2
-        return refined * self.spatial_gate(refined)  # equation 4
-
-
-HEADS = 4
+        refined = features * self.channel_attention(features)  # equation 2
+        return refined * self.spatial_attention(refined)  # equation 4
 
 
 class SelfAttention(nn.Module):
@@ -58,7 +60,7 @@ class SelfAttention(nn.Module):
 
 
 class TransformerEncoder(nn.Module):
-    """One pre-norm layer. It has no position code, as the paper names none."""
+    """One pre-norm layer over all cells of a feature map. It has no positional encoding, as the paper names none."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -75,9 +77,6 @@ class TransformerEncoder(nn.Module):
         return mixed.reshape(cells.shape).permute(0, 3, 1, 2)
 
 
-EPSILON = 0.0001
-
-
 def fuse(weights: Tensor, inputs: Sequence[Tensor]) -> Tensor:
     """Equation 7, fast normalised fusion."""
     kept = weights.relu()
@@ -86,7 +85,7 @@ def fuse(weights: Tensor, inputs: Sequence[Tensor]) -> Tensor:
     return fused
 
 
-class Node(nn.Module):
+class FusionNode(nn.Module):
     """Fusion with weights of its own, then a separable convolution."""
 
     def __init__(self, width: int, inputs: int) -> None:
@@ -100,12 +99,12 @@ class Node(nn.Module):
 
 
 class BiFPN(nn.Module):
-    """Three maps, projected to one width. Only the middle one has a node on the way down, and so a skip past it."""
+    """The bi-directional feature pyramid on three maps. Only the middle one has a top-down node, and a skip past it."""
 
     def __init__(self, inputs: Sequence[int], width: int) -> None:
         super().__init__()
         self.project = EachLevel(Conv(own, width) for own in inputs)
-        self.top_down, self.out1, self.out2, self.out3 = (Node(width, count) for count in (2, 2, 3, 2))
+        self.top_down, self.out1, self.out2, self.out3 = (FusionNode(width, count) for count in (2, 2, 3, 2))
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
         in1, in2, in3 = self.project(features)

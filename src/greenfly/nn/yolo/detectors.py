@@ -1,4 +1,7 @@
-"""YOLOv5s, and where the paper's add-ons go in it."""
+"""The pepper paper's networks: YOLOv5s with any of its add-ons, and the baselines YOLOv3 and YOLOv4.
+
+YOLOv3 is on Darknet-53, and YOLOv4 on CSPDarknet-53 with SPP and PAN.
+"""
 
 from functools import partial
 
@@ -9,32 +12,36 @@ from greenfly.nn.blocks import upsample
 from greenfly.nn.detector import Detector
 from greenfly.nn.yolo.add_ons import CBAM, BiFPN, TransformerEncoder
 from greenfly.nn.yolo.heads import V3Head, V4Head, V5Head
-from greenfly.nn.yolo.layers import C3, Bottleneck, Conv, CrossStage, EachLevel, Focus, PyramidPools, Stages
+from greenfly.nn.yolo.layers import C3, SPP, Bottleneck, Conv, CSPBlock, EachLevel, Focus, Stages
 
-WIDTHS = (128, 256, 512)
+_V5_WIDTHS = (128, 256, 512)
 _BIFPN_WIDTH = 128
+_DARKNET_DEPTHS = {64: 1, 128: 2, 256: 8, 512: 8, 1024: 4}
+_DARKNET_WIDTHS = (256, 512, 1024)
+_leaky = partial(nn.LeakyReLU, 0.1)
+_conv = partial(Conv, activation=_leaky)
 
 
 def yolov5s(labels: int, *, cbam: bool = False, bifpn: bool = False, transformer: bool = False) -> Detector:
-    neck = nn.Sequential(BiFPN(WIDTHS, _BIFPN_WIDTH) if bifpn else PANet())
-    widths = (_BIFPN_WIDTH,) * 3 if bifpn else WIDTHS
+    neck = nn.Sequential(BiFPN(_V5_WIDTHS, _BIFPN_WIDTH) if bifpn else PANet())
+    widths = (_BIFPN_WIDTH,) * 3 if bifpn else _V5_WIDTHS
     if transformer:
         neck.append(EachLevel(TransformerEncoder(width) for width in widths))
-    return Detector(_backbone(cbam), neck, V5Head(widths, labels, sees_whole_tile=cbam or transformer))
+    return Detector(_v5_backbone(cbam), neck, V5Head(widths, labels, sees_whole_tile=cbam or transformer))
 
 
-def _backbone(cbam: bool) -> Stages:
+def _v5_backbone(cbam: bool) -> Stages:
     stages = {
         64: [Focus(32), Conv(32, 64, 3, 2), C3(64, 64, 1, residual=True)],
         128: [Conv(64, 128, 3, 2), C3(128, 128, 3, residual=True)],
         256: [Conv(128, 256, 3, 2), C3(256, 256, 3, residual=True)],
-        512: [Conv(256, 512, 3, 2), Conv(512, 256), PyramidPools(), Conv(1024, 512), C3(512, 512)],
+        512: [Conv(256, 512, 3, 2), Conv(512, 256), SPP(), Conv(1024, 512), C3(512, 512)],
     }
     return Stages(nn.Sequential(*layers, *([CBAM(width)] if cbam else [])) for width, layers in stages.items())
 
 
 class PANet(nn.Module):
-    """Down from the coarsest map and up again, joining maps by concatenation."""
+    """Top-down and then bottom-up, joining maps by concatenation."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,32 +59,30 @@ class PANet(nn.Module):
         return [p3, p4, self.out5(torch.cat([self.down4(p4), p5], 1))]
 
 
-_DEPTHS = {64: 1, 128: 2, 256: 8, 512: 8, 1024: 4}
-_WIDTHS = (256, 512, 1024)
-_leaky = partial(nn.LeakyReLU, 0.1)
-_conv = partial(Conv, activation=_leaky)
-
-
 def yolov3(labels: int) -> Detector:
     stages = (
         nn.Sequential(_conv(width // 2, width, 3, 2), *(Bottleneck(width, width // 2, True, _leaky) for _ in range(n)))
-        for width, n in _DEPTHS.items()
+        for width, n in _DARKNET_DEPTHS.items()
     )
-    neck = _TopDown(_alternating(1024, 512, 5), halves_laterals=False)
-    return Detector(Stages([_conv(3, 32, 3), *stages]), nn.Sequential(neck, _widening()), V3Head(_WIDTHS, labels))
+    neck = _DarknetFPN(_alternating(1024, 512, 5), halves_laterals=False)
+    return Detector(
+        Stages([_conv(3, 32, 3), *stages]), nn.Sequential(neck, _widening()), V3Head(_DARKNET_WIDTHS, labels)
+    )
 
 
 def yolov4(labels: int) -> Detector:
-    backbone = Stages([Conv(3, 32, 3, 1, nn.Mish), *(_cross_stage(width, depth) for width, depth in _DEPTHS.items())])
-    top = nn.Sequential(_alternating(1024, 512, 3), PyramidPools(), _alternating(2048, 512, 3))
-    neck = nn.Sequential(_TopDown(top, halves_laterals=True), _BottomUp(), _widening())
-    return Detector(backbone, neck, V4Head(_WIDTHS, labels))
+    backbone = Stages(
+        [Conv(3, 32, 3, 1, nn.Mish), *(_csp_stage(width, depth) for width, depth in _DARKNET_DEPTHS.items())]
+    )
+    top = nn.Sequential(_alternating(1024, 512, 3), SPP(), _alternating(2048, 512, 3))
+    neck = nn.Sequential(_DarknetFPN(top, halves_laterals=True), _DarknetPAN(), _widening())
+    return Detector(backbone, neck, V4Head(_DARKNET_WIDTHS, labels))
 
 
-def _cross_stage(width: int, depth: int) -> nn.Module:
+def _csp_stage(width: int, depth: int) -> nn.Module:
     half = max(width // 2, 64)
     deep = [*(Bottleneck(half, width // 2, True, nn.Mish) for _ in range(depth)), Conv(half, half, 1, 1, nn.Mish)]
-    return nn.Sequential(Conv(width // 2, width, 3, 2, nn.Mish), CrossStage(width, half, width, deep, nn.Mish))
+    return nn.Sequential(Conv(width // 2, width, 3, 2, nn.Mish), CSPBlock(width, half, width, deep, nn.Mish))
 
 
 def _alternating(inputs: int, width: int, count: int) -> nn.Module:
@@ -87,10 +92,10 @@ def _alternating(inputs: int, width: int, count: int) -> nn.Module:
 
 
 def _widening() -> nn.Module:
-    return EachLevel(_conv(width // 2, width, 3) for width in _WIDTHS)
+    return EachLevel(_conv(width // 2, width, 3) for width in _DARKNET_WIDTHS)
 
 
-class _TopDown(nn.Module):
+class _DarknetFPN(nn.Module):
     def __init__(self, top: nn.Module, halves_laterals: bool) -> None:
         super().__init__()
         self.top = top
@@ -106,7 +111,7 @@ class _TopDown(nn.Module):
         return mixed
 
 
-class _BottomUp(nn.Module):
+class _DarknetPAN(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.down = nn.ModuleList(_conv(width // 2, width, 3, 2) for width in (256, 512))

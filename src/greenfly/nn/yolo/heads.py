@@ -1,4 +1,4 @@
-"""What the YOLO heads share: three anchors in each cell of three levels."""
+"""The YOLO heads: the three anchors a cell that they share, then each version's assignment, box coding and loss."""
 
 import math
 from abc import abstractmethod
@@ -15,23 +15,16 @@ from greenfly.core.plan import RunPlan
 from greenfly.nn.detector import Head, Targets
 from greenfly.nn.losses import ciou_loss
 from greenfly.nn.relabel import relabelled
-from greenfly.nn.yolo.anchors import (
-    V3_ANCHORS,
-    V4_ANCHORS,
-    Matches,
-    best_shaped,
-    fitted_anchors,
-    match_cells,
-    within_ratio,
-)
+from greenfly.nn.yolo.anchors import V3_ANCHORS, V4_ANCHORS, best_by_shape, fit_anchors, match_cells, within_ratio
 
 STRIDES = (8, 16, 32)
 PER_CELL = 3
+
 _BOX_AND_OBJECT = 5
 _PRIOR = 0.005
 
 
-class Level(NamedTuple):
+class MatchedLevel(NamedTuple):
     """One level's predictions, paired with the truth."""
 
     number: int
@@ -50,24 +43,25 @@ class Level(NamedTuple):
     weights: Tensor
     """(batch, anchors, rows, columns): how far each objectness loss counts."""
 
-    def object_losses(self, positives: Tensor) -> Tensor:
+    def objectness_losses(self, positives: Tensor) -> Tensor:
         """Where two boxes share an anchor of a cell, the higher target holds."""
-        wanted = torch.zeros_like(self.weights)
-        cells = torch.arange(wanted.numel(), device=wanted.device).view_as(wanted)
-        wanted.view(-1).scatter_reduce_(0, cells[self.at], positives, "amax")
-        return binary_cross_entropy_with_logits(self.values[..., 4], wanted, self.weights, reduction="none")
+        target = torch.zeros_like(self.weights)
+        cells = torch.arange(target.numel(), device=target.device).view_as(target)
+        target.view(-1).scatter_reduce_(0, cells[self.at], positives, "amax")
+        return binary_cross_entropy_with_logits(self.values[..., 4], target, self.weights, reduction="none")
 
     def label_losses(self) -> Tensor:
-        """(P, labels). A lone label is not learned."""
+        """(P, labels). With one label there is no classification loss."""
         logits = self.values[self.at][:, _BOX_AND_OBJECT:]
-        wanted = one_hot(self.labels, logits.shape[1]).float()
-        return binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (logits.shape[1] > 1)
+        if logits.shape[1] == 1:
+            return torch.zeros_like(logits)
+        return binary_cross_entropy_with_logits(logits, one_hot(self.labels, logits.shape[1]).float(), reduction="none")
 
 
 class AnchorHead(Head):
     """A predictor's channels run value by value, and within each value anchor by anchor."""
 
-    stock_anchors: Sequence[tuple[int, int]] = V3_ANCHORS
+    default_anchors: Sequence[tuple[int, int]] = V3_ANCHORS
     centre_scales = (1.0, 1.0, 1.0)
     uses_neighbours = False
     anchors: Tensor
@@ -75,7 +69,7 @@ class AnchorHead(Head):
     def __init__(self, channels: Sequence[int], labels: int, sees_whole_tile: bool = False) -> None:
         super().__init__()
         self.predictors = nn.ModuleList(nn.Conv2d(own, PER_CELL * (_BOX_AND_OBJECT + labels), 1) for own in channels)
-        self.register_buffer("anchors", torch.tensor(self.stock_anchors, dtype=torch.float32))
+        self.register_buffer("anchors", torch.tensor(self.default_anchors, dtype=torch.float32))
         for predictor in self.predictors:
             predictor.get_parameter("bias").data.view(-1, PER_CELL)[4] = math.log(_PRIOR / (1 - _PRIOR))
         self.plan = RunPlan(
@@ -93,12 +87,12 @@ class AnchorHead(Head):
         )
 
     @abstractmethod
-    def suits(self, sizes: Tensor) -> Tensor:
-        """(boxes, 9): which anchors answer for boxes of these widths and heights."""
+    def anchor_mask(self, sizes: Tensor) -> Tensor:
+        """(boxes, 9): which anchors are assigned to boxes of these widths and heights."""
 
     @abstractmethod
-    def growth(self, raw: Tensor) -> Tensor:
-        """A side against its anchor's."""
+    def size_factor(self, raw: Tensor) -> Tensor:
+        """A box's side over its anchor's."""
 
     def offset(self, raw: Tensor, level: int) -> Tensor:
         """A centre's distance from the middle of its cell, in pixels."""
@@ -113,7 +107,7 @@ class AnchorHead(Head):
         return replace(self.plan, tile=tile, margin=tile // 8, min_length=tile * 24 / 256, max_length=tile * 76 / 256)
 
     def adapt(self, sizes: Tensor) -> None:
-        self.anchors = fitted_anchors(self.anchors, sizes)
+        self.anchors = fit_anchors(self.anchors, sizes)
 
     def relabel(self, origins: Sequence[int | None]) -> None:
         self.predictors = nn.ModuleList(relabelled(old, origins, _BOX_AND_OBJECT, PER_CELL) for old in self.predictors)
@@ -124,7 +118,7 @@ class AnchorHead(Head):
             labels = int(values.shape[1]) // PER_CELL - _BOX_AND_OBJECT
             centres, sides, scores, logits = torch.split(values, [PER_CELL * count for count in (2, 2, 1, labels)], 1)
             centres = self.offset(centres, level)
-            reach = self.growth(sides) * (self.level_anchors(level).T.reshape(1, -1, 1, 1) / 2)
+            reach = self.size_factor(sides) * (self.level_anchors(level).T.reshape(1, -1, 1, 1) / 2)
             details = torch.cat([centres - reach, centres + reach, logits], 1).permute(0, 2, 3, 1)
             scores = scores.sigmoid()
             if labels > 1:
@@ -138,25 +132,25 @@ class AnchorHead(Head):
 
     def corners(self, values: Tensor, anchors: Tensor, level: int) -> Tensor:
         """Relative to the middle of the cell."""
-        centres, reach = self.offset(values[..., :2], level), self.growth(values[..., 2:4]) * anchors / 2
+        centres, reach = self.offset(values[..., :2], level), self.size_factor(values[..., 2:4]) * anchors / 2
         return torch.cat([centres - reach, centres + reach], -1)
 
-    def levels(self, raw: list[Tensor], targets: Targets) -> Iterator[Level]:
+    def levels(self, raw: list[Tensor], targets: Targets) -> Iterator[MatchedLevel]:
         corners = targets.corners
-        centres, suits = (corners[:, :2] + corners[:, 2:]) / 2, self.suits(corners[:, 2:] - corners[:, :2])
-        for level, (packed, own) in enumerate(zip(raw, torch.split(suits, PER_CELL, 1), strict=True)):
+        centres, anchor_mask = (corners[:, :2] + corners[:, 2:]) / 2, self.anchor_mask(corners[:, 2:] - corners[:, :2])
+        for level, (packed, own) in enumerate(zip(raw, torch.split(anchor_mask, PER_CELL, 1), strict=True)):
             values = torch.unflatten(packed, 1, (-1, PER_CELL)).permute(0, 2, 3, 4, 1)
             matches = match_cells(centres / STRIDES[level], own, values.shape[2], values.shape[3], self.uses_neighbours)
             weights = targets.trust_in(values[..., _BOX_AND_OBJECT:])
             weights[targets.picture[matches.box], *matches[1:]] = 0
             asked = ~targets.faint[matches.box]
-            box, anchor, row, column = Matches(*(part[asked] for part in matches))
+            box, anchor, row, column = (part[asked] for part in matches)
             at = (targets.picture[box], anchor, row, column)
             weights[at] = 1
             anchors = self.level_anchors(level)[anchor]
             true = corners[box] - (torch.stack([column, row, column, row], 1) + 0.5) * STRIDES[level]
             found = self.corners(values[at], anchors, level)
-            yield Level(level, values, at, anchors, found, true, targets.labels[box], weights)
+            yield MatchedLevel(level, values, at, anchors, found, true, targets.labels[box], weights)
 
 
 class V5Head(AnchorHead):
@@ -165,18 +159,19 @@ class V5Head(AnchorHead):
     _LEVEL_GAINS = (4.0, 1.0, 0.4)
     _BATCH = 16  # The loss is multiplied by the paper's batch size, however a batch is shared out here.
 
-    def suits(self, sizes: Tensor) -> Tensor:
+    def anchor_mask(self, sizes: Tensor) -> Tensor:
         return within_ratio(sizes, self.anchors)
 
-    def growth(self, raw: Tensor) -> Tensor:
+    def size_factor(self, raw: Tensor) -> Tensor:
         return (2 * raw.sigmoid()).square()
 
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         terms = []
         for level in self.levels(raw, targets):
-            misfit, labels = ciou_loss(level.found, level.true), level.label_losses()
-            objects = level.object_losses((1 - misfit.detach()).clamp(min=0)).mean() * self._LEVEL_GAINS[level.number]
-            terms.append(torch.stack([misfit.sum() / max(len(misfit), 1), objects, labels.sum() / max(len(labels), 1)]))
+            boxes, positives = ciou_loss(level.found, level.true), max(len(level.found), 1)
+            ciou = (1 - boxes.detach()).clamp(min=0)
+            objects = level.objectness_losses(ciou).mean() * self._LEVEL_GAINS[level.number]
+            terms.append(torch.stack([boxes.sum() / positives, objects, level.label_losses().sum() / positives]))
         box, objects, label = torch.stack(terms).sum(0) * self._BATCH
         area = raw[0][0, 0].numel() * STRIDES[0] ** 2 / 640**2
         # The mean over labels and the gain of 0.5 labels / 80 leave their sum, times 0.5 / 80.
@@ -185,16 +180,16 @@ class V5Head(AnchorHead):
 
 class V3Head(AnchorHead):
     _IGNORED_IOU = 0.7
-    _GAIN = 0.1  # Darknet's summed losses go with a rate of 0.001, and the paper's rate is 0.01.
-    _MOST_GROWTH = 8.0
+    _GAIN = 0.1  # Darknet's summed losses go with a learning rate of 0.001, and the paper's is 0.01.
+    _MAX_LOG_SCALE = 8.0
 
-    def suits(self, sizes: Tensor) -> Tensor:
-        return best_shaped(sizes, self.anchors)
+    def anchor_mask(self, sizes: Tensor) -> Tensor:
+        return best_by_shape(sizes, self.anchors)
 
-    def growth(self, raw: Tensor) -> Tensor:
-        return raw.clamp(max=self._MOST_GROWTH).exp()
+    def size_factor(self, raw: Tensor) -> Tensor:
+        return raw.clamp(max=self._MAX_LOG_SCALE).exp()
 
-    def box_losses(self, level: Level) -> Tensor:
+    def box_losses(self, level: MatchedLevel) -> Tensor:
         """Cross entropy for the centre and squared error for the log sides. Small boxes count up to twice."""
         values, stride = level.values[level.at], STRIDES[level.number]
         place, sides = (level.true[:, :2] + level.true[:, 2:]) / 2 / stride + 0.5, level.true[:, 2:] - level.true[:, :2]
@@ -206,16 +201,16 @@ class V3Head(AnchorHead):
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         terms = []
         for level in self.levels(raw, targets):
-            level.weights[self._near_misses(level, targets)] = 0
+            level.weights[self._ignore_mask(level, targets)] = 0
             level.weights[level.at] = 1
-            objects = level.object_losses(torch.ones_like(level.found[:, 0]))
+            objects = level.objectness_losses(torch.ones_like(level.found[:, 0]))
             terms.append(torch.stack([self.box_losses(level).sum(), objects.sum(), level.label_losses().sum()]))
         box, objects, label = torch.stack(terms).sum(0) * self._GAIN / len(raw[0])
         return {"box": box, "object": objects, "label": label}
 
     @torch.no_grad()
-    def _near_misses(self, level: Level, targets: Targets) -> Tensor:
-        """Predictions that fit a true box well are not punished for it."""
+    def _ignore_mask(self, level: MatchedLevel, targets: Targets) -> Tensor:
+        """Predictions that fit a true box well get no objectness loss."""
         rows, columns = (torch.arange(count, device=self.anchors.device) for count in level.weights.shape[2:])
         middles = (torch.stack(torch.meshgrid(columns, rows, indexing="xy") * 2, 2) + 0.5) * STRIDES[level.number]
         found = self.corners(level.values, self.level_anchors(level.number)[:, None, None], level.number) + middles
@@ -227,11 +222,11 @@ class V3Head(AnchorHead):
 
 
 class V4Head(V3Head):
-    stock_anchors = V4_ANCHORS
+    default_anchors = V4_ANCHORS
     centre_scales = (1.2, 1.1, 1.05)
 
-    def suits(self, sizes: Tensor) -> Tensor:
-        return best_shaped(sizes, self.anchors, also_above=0.213)
+    def anchor_mask(self, sizes: Tensor) -> Tensor:
+        return best_by_shape(sizes, self.anchors, also_above=0.213)
 
-    def box_losses(self, level: Level) -> Tensor:
+    def box_losses(self, level: MatchedLevel) -> Tensor:
         return 0.07 * ciou_loss(level.found, level.true)

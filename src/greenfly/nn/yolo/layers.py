@@ -1,4 +1,4 @@
-"""The blocks that the YOLO networks are made of."""
+"""The layers that the YOLO networks are made of."""
 
 from collections.abc import Callable
 
@@ -37,8 +37,8 @@ class Bottleneck(nn.Module):
         return features + change if self.residual else change
 
 
-class CrossStage(nn.Module):
-    """Two branches of width `half`, of which one goes through `deep`, joined again."""
+class CSPBlock(nn.Module):
+    """Cross-stage partial: two branches of width `half`, of which one goes through `deep`, concatenated."""
 
     def __init__(self, inputs: int, half: int, outputs: int, deep: list[nn.Module], activation: Activation) -> None:
         super().__init__()
@@ -51,14 +51,14 @@ class CrossStage(nn.Module):
         return joined
 
 
-class C3(CrossStage):
+class C3(CSPBlock):
     def __init__(self, inputs: int, outputs: int, depth: int = 1, residual: bool = False) -> None:
         half = outputs // 2
         super().__init__(inputs, half, outputs, [Bottleneck(half, half, residual) for _ in range(depth)], nn.SiLU)
 
 
-class PyramidPools(nn.Module):
-    """SPP: the features beside their maxima over 5, 9 and 13 cells, so four times as wide."""
+class SPP(nn.Module):
+    """Spatial pyramid pooling: the features beside their max pools of 5, 9 and 13, so four times as wide."""
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [features]

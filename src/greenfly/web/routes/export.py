@@ -1,4 +1,4 @@
-"""Downloads."""
+"""Downloads: the counts as a sheet, and the checked photos as a labelled set."""
 
 import tempfile
 import zipfile
@@ -14,36 +14,9 @@ from greenfly.data.formats.write import LabelFormat, write_dataset
 from greenfly.errors import GreenflyError
 from greenfly.io.tables import Cell, csv_bytes
 from greenfly.monitor.records import RANGE_DEVIATIONS
-from greenfly.web.learning import checked_pictures
+from greenfly.web.learning import checked_samples
 from greenfly.web.routes.inputs import App
 from greenfly.web.service import Service
-
-router = APIRouter(prefix="/export")
-
-
-@router.get("/counts.csv")
-def export_counts(app: App) -> Response:
-    return Response(counts_csv(app), headers={"Content-Disposition": "attachment"}, media_type="text/csv")
-
-
-@router.get("/labels.zip")
-def export_labels(app: App, to: LabelFormat = "coco") -> Response:
-    archive = tempfile.TemporaryFile()  # noqa: SIM115  (it outlives this call)
-    try:
-        write_labels(app, to, archive)
-    except BaseException:
-        archive.close()
-        raise
-    return StreamingResponse(
-        _chunks(archive), headers={"Content-Disposition": "attachment"}, media_type="application/zip"
-    )
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(lambda: file.read(2**20), b"")
-
 
 # Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
@@ -54,22 +27,45 @@ _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
     *("aphid", "aphid_high", "corrected", "checked", "insects", "event"),
 )
+_DOWNLOAD = {"Content-Disposition": "attachment"}
 
 
-def counts_csv(service: Service) -> bytes:
-    events = [row | {"date": row["day"], "event": row["action"]} for row in service.places.event_rows()]
-    rows: list[list[Cell]] = [list(map(row.get, _COLUMNS)) for row in service.database.rows(_COUNTS) + events]
-    return csv_bytes([_COLUMNS, *rows])
+router = APIRouter(prefix="/export")
 
 
-def write_labels(service: Service, label_format: LabelFormat, target: IO[bytes]) -> None:
+@router.get("/counts.csv")
+def export_counts(app: App) -> Response:
+    """Every count and event, as a sheet that `greenfly trend` reads."""
+    events = [row | {"date": row["day"], "event": row["action"]} for row in app.places.event_rows()]
+    rows: list[list[Cell]] = [list(map(row.get, _COLUMNS)) for row in app.database.rows(_COUNTS) + events]
+    return Response(csv_bytes([_COLUMNS, *rows]), headers=_DOWNLOAD, media_type="text/csv")
+
+
+@router.get("/labels.zip")
+def export_labels(app: App, to: LabelFormat = "coco") -> Response:
+    archive = tempfile.TemporaryFile()  # noqa: SIM115  (it outlives this call)
+    try:
+        _write_labels(app, to, archive)
+    except BaseException:
+        archive.close()
+        raise
+    return StreamingResponse(_chunks(archive), headers=_DOWNLOAD, media_type="application/zip")
+
+
+def _write_labels(service: Service, label_format: LabelFormat, target: IO[bytes]) -> None:
     """A zip of what people have checked. A model's unchecked boxes are no labels."""
     with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
         folder, numbers = Path(scratch), service.photos.numbers("teaches")
-        if not (samples := [sample for number in numbers for sample in checked_pictures(service, number, folder)]):
+        if not (samples := [sample for number in numbers for sample in checked_samples(service, number, folder)]):
             raise GreenflyError("No photo is checked yet, so there are no labels. Review one, and mark it as checked.")
         labels = sorted({"aphid", *Boxes.join(sample.boxes for sample in samples).labels.tolist()})
         write_dataset(samples, labels, folder / "labels", label_format)
         with zipfile.ZipFile(target, "w") as archive:
             for file in sorted((folder / "labels").iterdir()):
                 archive.write(file, f"labels/{file.name}")
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(2**20), b"")

@@ -66,7 +66,7 @@ def set_tags(number: Number, tags: NewTags, app: App) -> Response:
 
 @router.put("/photos/{number}/review")
 def set_review(number: Number, review: NewReview, app: App) -> Response:
-    """Replace the photo's boxes and regions. The model's own finds are kept beside them."""
+    """Replace the photo's boxes and regions. The model's own detections are kept beside them."""
     stored = _described(app, number)
     for x1, y1, x2, y2, label in review.boxes:
         if not (x1 < x2 <= (stored["width"] or 0) and y1 < y2 <= (stored["height"] or 0)):
@@ -114,7 +114,6 @@ def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:
 
 def _described(app: Service, number: int) -> dict[str, Any]:
     row, record, review = app.photos.get(number)
-    review = review or Review([])
     labels = dict.fromkeys(
         [*app.counter.labels, "insect", *NOT_ALIVE, *(box[4] for box in review.boxes + review.removed)]
     )
