@@ -25,8 +25,7 @@ from greenfly.data.crop import Crop
 from greenfly.data.read import read_dataset
 from greenfly.detect.find import find_insects
 from greenfly.detect.runtime import Runtime
-from greenfly.evaluate.matching import UNMATCHED, Overlaps
-from greenfly.evaluate.precision import average_precision
+from greenfly.evaluate.precision import UNMATCHED, Overlaps, average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.nn.architectures import ARCHITECTURES, build_detector

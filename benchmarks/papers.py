@@ -24,7 +24,7 @@ from greenfly.core.geometry import union_area
 from greenfly.core.model_file import read_model
 from greenfly.data.read import read_dataset
 from greenfly.detect.counter import Counter
-from greenfly.evaluate.matching import UNMATCHED, Overlaps
+from greenfly.evaluate.precision import UNMATCHED, Overlaps
 from greenfly.images.read import read_photo
 from greenfly.study.timing import tile_milliseconds
 

@@ -13,9 +13,8 @@ from PIL import Image
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Dataset, Sample
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.count_errors import CountErrors
-from greenfly.evaluate.evaluation import evaluate
-from greenfly.evaluate.report import report_html
+from greenfly.evaluate.evaluation import CountErrors, evaluate
+from greenfly.evaluate.evaluation_report import report_html
 from greenfly.evaluate.trial import Coverage, run_trial
 
 THRESHOLDS = {"aphid": 0.5, "insect": 0.5}

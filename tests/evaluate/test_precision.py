@@ -9,9 +9,8 @@ from pycocotools.cocoeval import COCOeval
 
 import greenfly
 from greenfly.core.boxes import Boxes
-from greenfly.evaluate.matching import Overlaps
-from greenfly.evaluate.precision import SIZES, average_precision, resampled_ap
-from greenfly.evaluate.scores import JudgedPhoto, score_photos
+from greenfly.evaluate.evaluation import JudgedPhoto, score_photos
+from greenfly.evaluate.precision import SIZES, Overlaps, average_precision, resampled_ap
 from greenfly.images.read import read_photo
 
 LABELS = ["aphid", "mummy", "thrips"]

@@ -9,14 +9,11 @@ from scipy import stats
 
 from greenfly.core.ranges import spread
 from greenfly.monitor.climate import climate_days
-from greenfly.monitor.decision import COUNTER_BIAS, FEWEST_UNITS, MARGIN, plan_for, sequential_verdict
 from greenfly.monitor.efficacy import Efficacy, abbott, henderson_tilton
-from greenfly.monitor.growth import Growth, Point, aphid_days, fit_growth
-from greenfly.monitor.intervals import Mean, t_value
+from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, t_value
 from greenfly.monitor.records import Record
-from greenfly.monitor.rules import read_rules
-from greenfly.monitor.sampling import POTATO, clumping, fit_taylor
-from greenfly.monitor.sequential import ERROR_RATE, Plan
+from greenfly.monitor.rules import COUNTER_BIAS, FEWEST_UNITS, MARGIN, plan_for, read_rules, sequential_verdict
+from greenfly.monitor.sampling import ERROR_RATE, POTATO, SamplingPlan, clumping, fit_taylor
 
 JUNE = date(2026, 6, 1)
 
@@ -45,15 +42,15 @@ def test_taylors_law_is_found_again_in_counts():
 
 
 def test_the_published_sequential_example():
-    plan = Plan.for_counts(2, 4, k=4.6)
+    plan = SamplingPlan.for_counts(2, 4, k=4.6)
     assert (plan.slope, plan.reach) == pytest.approx((2.8418, 5.1283), abs=1e-4)
     totals = np.cumsum([2, 5, 6, 2, 7])
     assert [plan.verdict(total, units) for units, total in enumerate(totals, 1)] == [None] * 4 + ["high"]
 
 
 def test_poisson_and_binomial_plans_by_hand():
-    assert Plan.for_counts(2, 4, math.inf)[:2] == pytest.approx((2 / math.log(2), math.log(9) / math.log(2)))
-    assert Plan.for_shares(0.25, 0.75)[:2] == pytest.approx((0.5, 1))
+    assert SamplingPlan.for_counts(2, 4, math.inf)[:2] == pytest.approx((2 / math.log(2), math.log(9) / math.log(2)))
+    assert SamplingPlan.for_shares(0.25, 0.75)[:2] == pytest.approx((0.5, 1))
 
 
 def test_growth_values():

@@ -303,3 +303,39 @@ def test_a_spray_leaves_the_control_beside_it_alone(trend):
     rows = [f"2026-06-0{day},A,{day},leaf,{arm}," for day in (1, 8) for arm in ("control", "soap")]
     control, soap = trend([f"{HEAD},treatment,event", *rows, "2026-06-02,A,,,,spray"])["places"]
     assert (control["restarts"], len(soap["restarts"])) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ('mean = 5\nmust_rise = "no"', "`must_rise` should be a valid boolean, not 'no'"),
+        ('mean = "5"', "`mean` should be a valid number, not '5'"),
+        ("mean = true", "`mean` should be a valid number, not True"),
+        ("mean = nan", "`mean` should be a finite number"),
+        ("mean = 5\nover = nan", "`over` should be"),
+        ("share = nan", "`share` should be"),
+        ("share = 20", "`share` should be less than 1, not 20"),
+        ("mean = 5\nshare = 0.2", "it needs either `mean` or `share`"),
+        ("meen = 5", "`meen` is not a known key"),
+    ],
+)
+def test_a_wrong_value_in_a_rule_is_named(trend, entry, cause):
+    Path("own.toml").write_text(f'[pepper]\nunit = "leaf"\nsource = "Us"\n{entry}')
+    error = trend([HEAD, *leaves(1, 60)], "--rule", "pepper", "--rules", "own.toml")
+    assert f"own.toml: its rules cannot be read ([pepper]: {cause}" in error
+
+
+def test_a_rules_unit_may_have_capitals(place):
+    Path("own.toml").write_text('[pepper]\nunit = "Leaf"\nmean = 5\nsource = "Us"\nmust_rise = false')
+    found = place([HEAD, *leaves(1, 65), *leaves(8, 60)], "--rule", "pepper", "--rules", "own.toml")
+    assert (found["decision"]["action"], found["threshold"]) == ("treat", 5)
+
+
+def test_the_table_shows_names_as_typed_and_cuts_nothing_short(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    name = "[bold]North[/] :bug: [/x] house"
+    Path("sheet.csv").write_text(f"date,place,count\n2026-06-01,{name},1234")
+    heading, _, row, *_ = cli("trend", "sheet.csv").stdout.splitlines()
+    assert heading.rstrip().endswith("Decision")
+    assert row.startswith(name)
+    assert "1,234.0" in row

@@ -8,8 +8,8 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
 from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
-from greenfly.evaluate.document import Document, Figure, Section, write_document
-from greenfly.evaluate.scores import JudgedPhoto
+from greenfly.evaluate.evaluation import JudgedPhoto
+from greenfly.report.document import Document, Section, Statistic, write_document
 from greenfly.study import pepper, runs
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.pepper import aggregation_level, darkened_copies, light_level, with_conditions
@@ -105,7 +105,9 @@ def test_real_low_light_photos_need_no_stand_ins(leaves, tmp_path):
 
 
 def test_a_table_is_plain_numbers_in_csv_and_readable_in_markdown(tmp_path):
-    rows = [{"Name": "a|b", "Boxes": 1200, "AP": Figure(0.5, ".2f", (0.25, 0.75)), "R": Figure(0.9, ".1f", None, 0.1)}]
+    rows = [
+        {"Name": "a|b", "Boxes": 1200, "AP": Statistic(0.5, ".2f", (0.25, 0.75)), "R": Statistic(0.9, ".1f", None, 0.1)}
+    ]
     write_document(Document("T", [], [Section("t", "S", rows=rows)]), tmp_path)
     assert (tmp_path / "t.csv").read_text("utf-8-sig").splitlines() == [
         "Name,Boxes,AP,AP low,AP high,R,R deviation",

@@ -44,7 +44,7 @@ def check(
 
 
 def _show(record: dict[str, Any]) -> None:
-    from greenfly.cli.text_table import show_table
+    from greenfly.cli.console import show_table
 
     totals = {
         name.replace("_", " "): record[name] for name in ("photos", "clean_photos", "boxes", "most_boxes_in_a_photo")

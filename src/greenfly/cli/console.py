@@ -1,11 +1,27 @@
-"""What commands show on standard error: notes, errors and progress. Standard output is for results."""
+"""What commands show: tables of results on standard output, and notes, errors and progress on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text
+
+
+def show_table(table: Sequence[Sequence[str]]) -> None:
+    """The first row is the heading. The first column is set left and the others right; an empty line follows."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    heading, *rows = (map(plain_text, row) for row in table)
+    shown = Table(*heading, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in shown.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        shown.add_row(*row)
+    # Wider than any table, since Rich would cut figures short to fit a narrow terminal or a pipe.
+    Console(width=10_000, height=25, markup=False, emoji=False, highlight=False).print(shown, "")
 
 
 def show_note(text: str) -> None:

@@ -25,7 +25,7 @@ class CountTable:
 
     def show_row(self, result: Result) -> None:
         if not self._photos + self._unusable:
-            self._show("photo", [(label, "range") for label in self._totals], "level" * self._levels)
+            self._show("photo", [(label, "range") for label in self._totals], "level" if self._levels else "")
         if result.quality != "ok":
             self._unusable += 1
             self._show(str(result.photo), [("-", "")] * len(self._totals), result.quality)
@@ -40,9 +40,8 @@ class CountTable:
 
     def show_total(self) -> None:
         if self._photos:  # with nothing counted, a total of 0 would read as "no aphids"
-            print(
-                "-" * (self._name_width + sum(width + 2 + self._ranges * (_RANGE_WIDTH + 2) for width in self._widths))
-            )
+            extra = _RANGE_WIDTH + 4 if self._ranges else 2
+            print("-" * (self._name_width + sum(width + extra for width in self._widths)))
             remark = f"without {self._unusable} too poor to count" if self._unusable else ""
             self._show(_total_title(self._photos), [(str(total), "") for total in self._totals.values()], remark)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import greenfly
-from greenfly.cli.console import progress_bar, show_error, show_note
+from greenfly.cli.console import progress_bar, show_error, show_note, show_table
 from greenfly.cli.count_options import ModelFile, Thorough
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
 from greenfly.io.files import write_atomically
@@ -38,11 +38,10 @@ def evaluate(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Score a model on labelled photos that it has not learned from."""
-    from greenfly.cli.text_table import show_table
     from greenfly.data.formats.held_out import lies_in_test
-    from greenfly.evaluate.report import check_report_path, report_html
-    from greenfly.evaluate.tables import INTERVALS, breakdown_tables, figure_tables
+    from greenfly.evaluate.evaluation_report import INTERVALS, breakdown_tables, figure_tables, report_html
     from greenfly.evaluate.trial import run_trial
+    from greenfly.report.pages import check_report_path
 
     if out is not None:
         check_report_path(out)

@@ -38,7 +38,7 @@ def patches(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Cut photos with aphid clusters into folds of patches with VOC labels, as the cluster paper does."""
-    from greenfly.cli.text_table import show_table
+    from greenfly.cli.console import show_table
     from greenfly.data.clusters.folds import make_folds
     from greenfly.data.clusters.labels import Variant
     from greenfly.data.clusters.patches import Cutting

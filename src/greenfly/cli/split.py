@@ -51,7 +51,7 @@ def split(
         raise typer.BadParameter("give --ratios or --folds, not both.")
     shares = [1.0] * folds if folds else _parse_ratios("8:1:1" if ratios is None else ratios)
 
-    from greenfly.cli.text_table import show_table
+    from greenfly.cli.console import show_table
     from greenfly.data.expand import originals
     from greenfly.data.split import split_samples
     from greenfly.data.split_folders import PARTS, write_folds, write_parts

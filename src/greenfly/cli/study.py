@@ -12,7 +12,7 @@ from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, 
 from greenfly.cli.process import start_training_process
 
 if TYPE_CHECKING:
-    from greenfly.evaluate.document import Document
+    from greenfly.report.document import Document
     from greenfly.study.runs import Run
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or that of the same study, to go on with it.")]
@@ -95,8 +95,8 @@ def _run_missing(runs: Sequence["Run"], ray: str | None) -> None:
 
 
 def _publish(document: "Document", out: Path) -> None:
-    from greenfly.cli.text_table import show_table
-    from greenfly.evaluate.document import write_document
+    from greenfly.cli.console import show_table
+    from greenfly.report.document import write_document
 
     page = write_document(document, out)
     show_table(document.headline)

@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from greenfly.cli.console import progress_bar, show_note
-from greenfly.cli.text_table import show_table
+from greenfly.cli.console import progress_bar, show_note, show_table
 from greenfly.evaluate.evaluation import Evaluation
-from greenfly.evaluate.report import report_html
-from greenfly.evaluate.tables import INTERVALS, side_by_side
+from greenfly.evaluate.evaluation_report import INTERVALS, report_html, side_by_side
 from greenfly.io.files import write_atomically
 from greenfly.io.text import plain_text
 from greenfly.train.comparison import NEW, bundled_on, compare, verdict

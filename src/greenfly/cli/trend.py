@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from greenfly.cli.bounds import within
-from greenfly.cli.console import show_note
+from greenfly.cli.console import show_note, show_table
 
 Rules = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of your own rules, to add to greenfly's.")]
 
@@ -57,16 +57,15 @@ def trend(
     if rules is not None and rule is None:
         raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
-    from greenfly.cli.text_table import show_table
-    from greenfly.evaluate.document import claim_for_report, write_document
     from greenfly.io.text import plain_text
     from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.count_sheet import read_sheet
-    from greenfly.monitor.efficacy import trials
+    from greenfly.monitor.efficacy import treatment_effects
     from greenfly.monitor.logger_sheet import read_logger
-    from greenfly.monitor.report import advice, trend_report
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
+    from greenfly.monitor.trend_report import advice, trend_report
+    from greenfly.report.document import claim_for_report, write_document
 
     settings = Settings(
         None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size)
@@ -74,7 +73,7 @@ def trend(
     sheet = read_sheet(file, kind or "", label, dates)
     climate = climate_days(read_logger(logger, dates), base) if logger else []
     found = trends(sheet.records, sheet.events, lambda _: settings)
-    compared = list(trials([each.series for each in found], sheet.events))
+    compared = list(treatment_effects([each.series for each in found], sheet.events))
     report = trend_report(found, compared, climate, base, sheet.notes)
     if out is not None:
         claim_for_report(report, out)
@@ -88,7 +87,7 @@ def trend(
         }
         print(json.dumps(record))
         return
-    for section in report.sections[: 1 + bool(compared)]:
+    for section in report.sections[: 2 if compared else 1]:
         show_table(section.table)
     lines = [f"{each.title}, {each.measure}: {line}" for each in found for line in advice(each)]
     print(*map(plain_text, [*lines, *report.notes]), sep="\n")

@@ -1,20 +1,96 @@
-"""A model's finds on labelled photos, judged."""
+"""A model's finds on labelled photos, judged: AP and count errors, in all, by label and by metadata column."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from greenfly.core.boxes import Boxes
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.ranges import ALL
 from greenfly.core.sample import Sample
 from greenfly.data.metadata import column_values
 from greenfly.detect.counter import above_thresholds
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.curve import Curve
-from greenfly.evaluate.scores import JudgedPhoto, Scores, score_photos
+from greenfly.evaluate.bootstrap import Estimate, resamples
+from greenfly.evaluate.precision import (
+    COCO_IOUS,
+    MIN_IOU,
+    SIZES,
+    UNMATCHED,
+    Curve,
+    OperatingPoint,
+    Overlaps,
+    best_f1,
+    coco_ap,
+    label_curves,
+    mean,
+    resampled_ap,
+)
 
 SCORE_FLOOR = 0.02
 """Finds down to this score make the precision-recall curve."""
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedPhoto:
+    """One photo's true objects, all its finds, and those among them that are counted."""
+
+    truth: Boxes
+    found: Boxes
+    counted: Boxes
+
+    def of_label(self, label: str) -> "JudgedPhoto":
+        return JudgedPhoto(*(boxes[boxes.labels == label] for boxes in (self.truth, self.found, self.counted)))
+
+    def outcomes(self) -> tuple[Boxes, Boxes, Boxes]:
+        """The hits, the misses and the false alarms of the count."""
+        overlaps = Overlaps.of([self.counted], [self.truth])
+        matched = overlaps.match()
+        missed = ~np.isin(np.arange(len(self.truth)), matched)
+        return overlaps.found[matched != UNMATCHED], overlaps.truth[missed], overlaps.found[matched == UNMATCHED]
+
+
+@dataclass(frozen=True)
+class CountErrors:
+    mae: Estimate
+    """The mean absolute error, in objects a photo."""
+    count_error: Estimate
+    """The sum of absolute errors over the sum of true counts."""
+    bias: Estimate
+    """The sum of signed errors over the sum of true counts. Below 0, the model counts too few."""
+    r2: Estimate
+    """One less the squared errors over the true counts' variance: about the line counted = true, not a fitted one."""
+    exact: Estimate
+    """The share of photos that are counted exactly."""
+
+    @classmethod
+    def of(cls, counted: Indices, true: Indices) -> "CountErrors":
+        error = counted - true
+        terms = np.array([np.abs(error), error, error**2, error == 0, true, true**2], np.float64)
+        drawn = [_count_errors(terms @ draws, len(true)) for draws in resamples(len(true))]
+        whole = _count_errors(terms.sum(axis=1), len(true))
+        return cls(**{name: Estimate.of(value, (draw[name] for draw in drawn)) for name, value in whole.items()})
+
+
+@dataclass(frozen=True)
+class Scores:
+    """An AP is None where there is no true object. The counts and the operating points add the labels together."""
+
+    photos: int
+    objects: int
+    counted: int
+    ap50: Estimate
+    ap50_95: float | None
+    ap50_voc_11_point: float | None
+    ap50_voc_area: float | None
+    ap50_by_size: dict[str, float | None]
+    ap50_95_by_size: dict[str, float | None]
+    at_count_threshold: OperatingPoint
+    at_best_f1: OperatingPoint
+    at_curve_end: OperatingPoint
+    counts: CountErrors
+    false_alarms_per_photo: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +193,54 @@ def sought_labels(sample: Sample, scored: Sequence[str]) -> list[str]:
     return [label for label in scored if label not in sample.unsought]
 
 
+def score_photos(photos: Sequence[JudgedPhoto]) -> tuple[Scores, dict[str, Curve]]:
+    """The figures, and each true label's curve at an IoU of 0.5."""
+    truth = [photo.truth for photo in photos]
+    overlaps = Overlaps.of([photo.found for photo in photos], truth)
+    hit, objects = overlaps.match() != UNMATCHED, len(overlaps.truth)
+    curves = label_curves(overlaps, hit)
+    voc_curves = label_curves(overlaps, overlaps.voc_hits()).values()
+    counted = Overlaps.of([photo.counted for photo in photos], truth)
+    at_threshold = OperatingPoint.of(counted.match() != UNMATCHED, counted.found.scores, objects)
+    counts = (np.bincount(owners, minlength=len(photos)) for owners in (counted.found_photo, counted.truth_photo))
+    scores = Scores(
+        photos=len(photos),
+        objects=objects,
+        counted=len(counted.found),
+        ap50=Estimate.of(
+            mean([curve.coco_ap() for curve in curves.values()]), resampled_ap(overlaps, hit, len(photos))
+        ),
+        ap50_95=coco_ap(overlaps, COCO_IOUS),
+        ap50_voc_11_point=mean([curve.eleven_point_ap() for curve in voc_curves]),
+        ap50_voc_area=mean([curve.area() for curve in voc_curves]),
+        ap50_by_size={name: coco_ap(overlaps, [MIN_IOU], size) for name, size in SIZES.items()},
+        ap50_95_by_size={name: coco_ap(overlaps, COCO_IOUS, size) for name, size in SIZES.items()},
+        at_count_threshold=at_threshold,
+        at_best_f1=best_f1(hit, overlaps.found.scores, objects),
+        at_curve_end=OperatingPoint.of(hit, overlaps.found.scores, objects),
+        counts=CountErrors.of(*counts),
+        false_alarms_per_photo=at_threshold.false_alarms / len(photos),
+    )
+    return scores, curves
+
+
 def _by_value(photos: Sequence[JudgedPhoto], values: Sequence[str]) -> dict[str, Scores]:
     groups: dict[str, list[JudgedPhoto]] = {}
     for photo, value in zip(photos, values, strict=True):
         groups.setdefault(value, []).append(photo)
     return {value: score_photos(groups[value])[0] for value in sorted(groups)}
+
+
+def _count_errors(sums: Floats, photos: int) -> dict[str, float | None]:
+    absolute, signed, squared, exact, true, true_squared = sums.tolist()
+    spread = true_squared - true**2 / photos
+    return {
+        "mae": absolute / photos,
+        "count_error": absolute / true if true else None,
+        "bias": signed / true if true else None,
+        "r2": 1 - squared / spread if spread > 0 else None,
+        "exact": exact / photos,
+    }
 
 
 def _records(scores: Mapping[str, Scores]) -> dict[str, Any]:

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Pixels
-from greenfly.evaluate.plots import series_plot
 from greenfly.field.watch import FrameResult
 from greenfly.images.draw import draw_overlay
 from greenfly.images.reduced import reduced
 from greenfly.io.files import cannot_write, write_atomically
 from greenfly.io.tables import CsvFile
+from greenfly.report.plots import series_plot
 
 LONGEST_SIDE = 1280
 _MOST_POINTS = 2_000

@@ -7,10 +7,8 @@ from datetime import date
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from greenfly.monitor.intervals import Interval, Mean, t_value
-from greenfly.monitor.periods import UNTREATED
-from greenfly.monitor.records import Event, Kind
-from greenfly.monitor.visits import Series, Visit
+from greenfly.monitor.means import Interval, Mean, t_value
+from greenfly.monitor.records import UNTREATED, Event, Kind, Series, Visit
 
 
 def abbott(treated_mortality: float, control_mortality: float) -> float | None:
@@ -40,7 +38,9 @@ class Efficacy(NamedTuple):
         return cls(value, None)
 
 
-class Trial(NamedTuple):
+class TreatmentEffect(NamedTuple):
+    """One treatment against the control, on one day."""
+
     treatment: str
     control: str
     kind: Kind
@@ -59,7 +59,7 @@ Arm = dict[date, list[Visit]]
 """A treatment's visits on each day, one for each place."""
 
 
-def trials(series: Sequence[Series], events: Sequence[Event]) -> Iterator[Trial]:
+def treatment_effects(series: Sequence[Series], events: Sequence[Event]) -> Iterator[TreatmentEffect]:
     """Each treatment against the one called control or untreated, on each day after it on which both were counted."""
     arms: dict[tuple[Kind, str], Arm] = defaultdict(lambda: defaultdict(list))
     places: dict[tuple[Kind, str], set[str]] = defaultdict(set)
@@ -80,10 +80,13 @@ def trials(series: Sequence[Series], events: Sequence[Event]) -> Iterator[Trial]
             yield from _compared(name, control, kind, arm, arms[kind, control], min(sprays, default=None))
 
 
-def _compared(name: str, other: str, kind: Kind, treated: Arm, control: Arm, sprayed: date | None) -> Iterator[Trial]:
+def _compared(
+    name: str, other: str, kind: Kind, treated: Arm, control: Arm, sprayed: date | None
+) -> Iterator[TreatmentEffect]:
     days = sorted(treated.keys() & control.keys())
     unnamed = list(takewhile(lambda day: all(name not in visit.treatments for visit in treated[day]), days))
-    earlier = [day for day in days if day <= sprayed] if sprayed else unnamed or days[: len(days) > 1]
+    first = days[:1] if len(days) > 1 else []
+    earlier = [day for day in days if day <= sprayed] if sprayed else unnamed or first
     before = earlier[-1] if earlier else None
     for after in days[len(earlier) :]:
         visits = [arm[day] for day in filter(None, (after, before)) for arm in (treated, control)]
@@ -95,7 +98,7 @@ def _compared(name: str, other: str, kind: Kind, treated: Arm, control: Arm, spr
             notes.append("Counted by different models.")
         corrected = henderson_tilton((values[2], values[0]), (values[3], values[1])) if before else None
         simple = Efficacy.of(henderson_tilton((1, values[0]), (1, values[1])), means[:2])  # Abbott's: equal starts.
-        yield Trial(name, other, kind, before, after, simple, Efficacy.of(corrected, means), " ".join(notes))
+        yield TreatmentEffect(name, other, kind, before, after, simple, Efficacy.of(corrected, means), " ".join(notes))
 
 
 def _mean(visits: Sequence[Visit], over_plots: bool) -> Mean:

@@ -4,17 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
+from statistics import fmean
 from typing import Any, NamedTuple
 
-from greenfly.monitor.boards import BOARD_CM, UNPROVEN_SPLIT, Catch, catches
-from greenfly.monitor.decision import Decision, decide
-from greenfly.monitor.growth import Growth, Point, aphid_days, fit_growth
-from greenfly.monitor.intervals import mean_if_known
-from greenfly.monitor.periods import Break, breaks_in
-from greenfly.monitor.records import PLURALS, Event, Kind, Record, noun
-from greenfly.monitor.rules import Rule, own_rule
+from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, mean_if_known
+from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, Visit, breaks_in, gather, noun
+from greenfly.monitor.rules import Decision, Rule, decide, own_rule
 from greenfly.monitor.sampling import POTATO, PRECISION, fit_taylor
-from greenfly.monitor.visits import Series, gather
+
+BOARD_CM = (15.0, 10.0)
+_UNPROVEN_SPLIT = "On boards the model's split between aphids and other insects is unproven. Trust all insects more."
 
 
 class Settings(NamedTuple):
@@ -22,6 +22,14 @@ class Settings(NamedTuple):
     threshold: float | None = None
     """The user's own, in aphids a unit. Where there is no rule, it serves the kind that is counted most."""
     board_cm: tuple[float, float] = BOARD_CM
+
+
+class Catch(NamedTuple):
+    """New catch a board and day, up to `day`."""
+
+    day: date
+    aphids: Mean
+    insects: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +150,7 @@ def _trend(series: Series, events: Sequence[Event], settings: Settings, units: C
     if rule is None and settings.threshold is not None and units:
         rule = own_rule(settings.threshold, units.most_common(1)[0][0])  # One number cannot suit leaves and plants.
     if series.kind == "board":
-        caught, questions = catches(series, events, breaks)
+        caught, questions = _catches(series, events, breaks)
         points = [Point(catch.day, catch.aphids) for catch in caught]
     else:
         caught, questions, points = [], [], [Point(visit.day, visit.mean) for visit in series.visits]
@@ -163,10 +171,10 @@ def _notes(series: Series, passed: Sequence[Break], rule: Rule | None) -> Iterat
         yield f"These counts come from {len(models)} models ({', '.join(models)}). Count again with one."
     if series.missing:
         yield f"Missing, and not taken as zero: {series.missing:,} of the {plural}."
-    if picked := sum(visit.left_out + visit.is_picked * len(visit.units) for visit in series.visits):
+    if picked := sum(len(visit.units) if visit.is_picked else visit.left_out for visit in series.visits):
         yield f"Picked for their aphids, and so left out of growth and decisions: {picked:,} of the {plural}."
     if series.kind == "board" and models:
-        yield UNPROVEN_SPLIT
+        yield _UNPROVEN_SPLIT
     if series.kind == "board" and len(series.visits) == 1:
         yield "New catch needs a second reading, or the day on which the board went up."
     if (
@@ -175,3 +183,59 @@ def _notes(series: Series, passed: Sequence[Break], rule: Rule | None) -> Iterat
         and (scope := "; ".join(filter(None, (rule.crop, rule.species, rule.region, rule.stage))))
     ):
         yield f"The rule is for: {scope}. {rule.note}".strip()
+
+
+def _catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) -> tuple[list[Catch], list[str]]:
+    """A board keeps what it has caught, so a catch is the rise between two readings. A fall gives a question."""
+    last: dict[str, Record] = {}
+    found, questions = [], []
+    for visit in series.visits:
+        pairs = []
+        for name, now in _readings(visit).items():
+            before, last[name] = last.get(name), now
+            hung = [e.day for e in events if e.action == "new board" and e.unit in ("", name) and e.day < now.day]
+            if hung and (before is None or max(hung) >= before.day):
+                before = Record(max(hung), now.place, 0, insects=0)
+            if before is None or (before.model and now.model and before.model != now.model):
+                continue
+            if fall := _fall(before, now):
+                questions.append(
+                    f"{f'Board {name}' if name else 'The board'} fell {fall} between {before.day} and {now.day}. "
+                    "Was it replaced? If so, log a new board; if not, check the two counts."
+                )
+            elif not any(each.is_treatment and before.day < each.day < now.day for each in breaks):
+                pairs.append((before, now))
+        if pairs:
+            found.append(_catch(visit.day, pairs))
+    return found, questions
+
+
+def _readings(visit: Visit) -> dict[str, Record]:
+    """Boards without names cannot be told apart, so they are followed by their mean."""
+    boards: dict[str, list[Record]] = defaultdict(list)
+    for unit in visit.units:
+        boards[unit.unit].append(unit)
+    return {
+        name: own[0]._replace(
+            count=fmean(unit.count or 0 for unit in own), insects=mean_if_known([unit.insects for unit in own])
+        )
+        for name, own in boards.items()
+    }
+
+
+def _fall(before: Record, now: Record) -> str:
+    for earlier, later, what in ((before.insects, now.insects, "insects"), (before.count, now.count, "aphids")):
+        if earlier is not None and later is not None and later < earlier:
+            return f"from {earlier:g} to {later:g} {what}"
+    return ""
+
+
+def _catch(day: date, pairs: Sequence[tuple[Record, Record]]) -> Catch:
+    aphids, insects, spans = [], list[float | None](), []
+    for before, now in pairs:
+        spans.append((now.day - before.day).days)
+        aphids.append(((now.count or 0) - (before.count or 0)) / spans[-1])
+        insects.append(
+            None if now.insects is None or before.insects is None else (now.insects - before.insects) / spans[-1]
+        )
+    return Catch(day, Mean.of(aphids, fmean(spans)), mean_if_known(insects))

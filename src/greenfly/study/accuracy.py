@@ -7,10 +7,17 @@ import numpy as np
 
 from greenfly.core.boxes import Floats
 from greenfly.evaluate.bootstrap import Estimate, resamples
-from greenfly.evaluate.curve import Curve, best_f1
-from greenfly.evaluate.matching import Flags, Overlaps
-from greenfly.evaluate.precision import label_curves, labels_present, mean, resampled_ap
-from greenfly.evaluate.scores import JudgedPhoto
+from greenfly.evaluate.evaluation import JudgedPhoto
+from greenfly.evaluate.precision import (
+    Curve,
+    Flags,
+    Overlaps,
+    best_f1,
+    label_curves,
+    labels_present,
+    mean,
+    resampled_ap,
+)
 
 
 @dataclass(frozen=True, eq=False)

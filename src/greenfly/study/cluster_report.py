@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
 from greenfly.detect.counter import above_thresholds
-from greenfly.evaluate.curve import Curve
-from greenfly.evaluate.document import Document, Figure, Row, Section
-from greenfly.evaluate.matching import Overlaps
-from greenfly.evaluate.plots import curves_plot
+from greenfly.evaluate.precision import Curve, Overlaps
+from greenfly.report.document import Document, ReportRow, Section, Statistic
+from greenfly.report.plots import curves_plot
 from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, RunKey
 from greenfly.study.runs import RunResult, read_outcome
 from greenfly.study.training_table import training_section
@@ -83,18 +83,18 @@ def _figures(study: ClusterStudy, place: RunKey, outcome: RunResult) -> Iterator
     yield "false alarms", (len(overlaps.found) - hits) / len(wholes)
 
 
-def _over_folds(values: Sequence[float], times: float = 100, form: str = ".1f") -> Figure:
-    return Figure(times * float(np.mean(values)), form, deviation=times * float(np.std(values, ddof=1)))
+def _over_folds(values: Sequence[float], times: float = 100, form: str = ".1f") -> Statistic:
+    return Statistic(times * float(np.mean(values)), form, deviation=times * float(np.std(values, ddof=1)))
 
 
-def _each_row(study: ClusterStudy, figures: ByFold) -> Iterator[tuple[Row, dict[str, list[float]]]]:
+def _each_row(study: ClusterStudy, figures: ByFold) -> Iterator[tuple[ReportRow, dict[str, list[float]]]]:
     for variant in study.preset.variants:
         for architecture in study.preset.budgets:
             yield {"Labels": variant, "Model": architecture}, figures[architecture, variant]
 
 
 def _table_2(study: ClusterStudy, figures: ByFold) -> Section:
-    rows: list[Row] = [
+    rows: list[ReportRow] = [
         {
             **start,
             "Boxes": int(sum(own["boxes"])),
@@ -134,7 +134,7 @@ def _whole_photos(study: ClusterStudy, figures: ByFold) -> Section:
 
 def _by_iou(study: ClusterStudy, figures: ByFold) -> Section:
     rows = [
-        start | {f"IoU {limit}": Figure(_over_folds(own[f"IoU {limit}"]).value, ".1f") for limit in IOUS}
+        start | {f"IoU {limit}": Statistic(_over_folds(own[f"IoU {limit}"]).value, ".1f") for limit in IOUS}
         for start, own in _each_row(study, figures)
     ]
     curves = {
@@ -142,11 +142,12 @@ def _by_iou(study: ClusterStudy, figures: ByFold) -> Section:
         for name in study.preset.budgets
     }
     note = "The mean AP of Table 2 at other limits. The plot shows the cleaned labels."
-    return Section("by-iou", "AP against the IoU threshold", [note], rows, curves_plot("IoU threshold", "AP", curves))
+    plot = partial(curves_plot, "IoU threshold", "AP", curves)
+    return Section("by-iou", "AP against the IoU threshold", [note], rows, plot)
 
 
 def _table_1(study: ClusterStudy) -> Section:
-    rows: list[Row] = []
+    rows: list[ReportRow] = []
     for number, photos in enumerate(study.cut.folds, 1):
         counts = {
             f"Patches, {name}": len(study.cut.patches(photos, own)) for name, own in study.preset.variants.items()

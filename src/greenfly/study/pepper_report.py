@@ -1,20 +1,19 @@
 """The pepper paper's tables and figures, from a study's runs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
-from greenfly.evaluate.document import Document, Figure, Row, Section
-from greenfly.evaluate.evaluation import Evaluation, evaluate
-from greenfly.evaluate.gallery import models_side_by_side
-from greenfly.evaluate.plots import counts_plot, curves_plot
-from greenfly.evaluate.scores import JudgedPhoto
-from greenfly.evaluate.tables import INTERVALS
+from greenfly.evaluate.evaluation import Evaluation, JudgedPhoto, evaluate
+from greenfly.evaluate.evaluation_report import CURVE_POINTS, INTERVALS
 from greenfly.images.read import read_photo
+from greenfly.report.document import Document, ReportRow, Section, Statistic
+from greenfly.report.gallery import models_side_by_side
+from greenfly.report.plots import counts_plot, curves_plot
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.pepper import (
     ABLATION,
@@ -35,7 +34,6 @@ from greenfly.study.training_table import training_section
 
 _COMPARED = (IMPROVED, BASELINE, *DARKNETS, OURS)
 _ADD_ONS = {"CBAM": "cbam", "BiFPN": "bifpn", "Transformer": "transformer"}
-_CURVE_POINTS = 401
 _ALIKE = "For every model, a third of the crops are made by Mosaic and GridMask. None starts from the bundled model."
 
 
@@ -68,7 +66,7 @@ def pepper_report(runs: Sequence[Run], preset: str) -> Document:
         _comparison(judged),
         _ablation(judged),
         _curves(judged),
-        _breakdown(judged, SCENE, "Counts against truth", "".join(_scene_pictures(judged))),
+        _breakdown(judged, SCENE, "Counts against truth", lambda: "".join(_scene_pictures(judged))),
         _breakdown(judged, LIGHT, "By light level"),
         _breakdown(judged, AGGREGATION, "By aggregation level"),
         training_section({name: (one.run.job, one.outcome) for name, one in judged.items()}, _ALIKE),
@@ -97,13 +95,13 @@ def _introduction(run: Run) -> Iterator[str]:
         )
 
 
-def _figures(one: _Judged, baseline: _Judged) -> Row:
+def _figures(one: _Judged, baseline: _Judged) -> ReportRow:
     accuracy = one.accuracy
     return {
-        "P": Figure.of(accuracy.precision, ".2f"),
-        "R": Figure.of(accuracy.recall, ".2f"),
-        "mAP50": Figure.of(accuracy.map50),
-        "Gain": Figure(None) if one is baseline else Figure.of(accuracy.gain_over(baseline.accuracy), "+.3f"),
+        "P": Statistic.of(accuracy.precision, ".2f"),
+        "R": Statistic.of(accuracy.recall, ".2f"),
+        "mAP50": Statistic.of(accuracy.map50),
+        "Gain": Statistic(None) if one is baseline else Statistic.of(accuracy.gain_over(baseline.accuracy), "+.3f"),
     }
 
 
@@ -116,7 +114,7 @@ def _comparison(judged: dict[str, _Judged]) -> Section:
         {
             "Model": name,
             **_figures(judged[name], judged[BASELINE]),
-            "ms": Figure(times[name], ".1f"),
+            "ms": Statistic(times[name], ".1f"),
             "Steps": judged[name].outcome.steps,
             "Start": judged[name].outcome.started_from,
         }
@@ -145,15 +143,16 @@ def _ablation(judged: dict[str, _Judged]) -> Section:
 
 def _curves(judged: dict[str, _Judged]) -> Section:
     curves = {
-        name: np.mean([curve.sampled(_CURVE_POINTS) for curve in one.accuracy.curves], axis=0)
+        name: np.mean([curve.sampled(CURVE_POINTS) for curve in one.accuracy.curves], axis=0)
         for name, one in judged.items()
     }
     note = "At IoU 0.5, as the mean over the labels."
-    return Section("curves", "Precision against recall", [note], pictures=curves_plot("Recall", "Precision", curves))
+    plot = partial(curves_plot, "Recall", "Precision", curves)
+    return Section("curves", "Precision against recall", [note], draw=plot)
 
 
-def _breakdown(judged: dict[str, _Judged], column: str, title: str, pictures: str = "") -> Section:
-    rows: list[Row] = []
+def _breakdown(judged: dict[str, _Judged], column: str, title: str, draw: Callable[[], str] | None = None) -> Section:
+    rows: list[ReportRow] = []
     for value in judged[BASELINE].evaluation.by_column[column]:
         for name, one in judged.items():
             scores = one.evaluation.by_column[column][value]
@@ -164,13 +163,13 @@ def _breakdown(judged: dict[str, _Judged], column: str, title: str, pictures: st
                     "Photos": scores.photos,
                     "True": scores.objects,
                     "Counted": scores.counted,
-                    "MAE": Figure.of(scores.counts.mae, ".1f"),
-                    "Bias": Figure.of(scores.counts.bias, "+.0%"),
-                    "mAP50": Figure.of(Accuracy.of(list(one.photos_with(column, value).values())).map50, ".2f"),
+                    "MAE": Statistic.of(scores.counts.mae, ".1f"),
+                    "Bias": Statistic.of(scores.counts.bias, "+.0%"),
+                    "mAP50": Statistic.of(Accuracy.of(list(one.photos_with(column, value).values())).map50, ".2f"),
                 }
             )
     notes = [] if column == SCENE else [f"From the metadata column {column} where it is filled, and else measured."]
-    return Section(f"by-{column}", title, notes, rows, pictures)
+    return Section(f"by-{column}", title, notes, rows, draw)
 
 
 def _scene_pictures(judged: dict[str, _Judged]) -> Iterator[str]:
@@ -180,4 +179,9 @@ def _scene_pictures(judged: dict[str, _Judged]) -> Iterator[str]:
         by_count = sorted(photos[BASELINE], key=lambda sample: len(sample.boxes))
         filled = [sample for sample in by_count if len(sample.boxes)] or by_count
         shown = filled[len(filled) // 2]
-        yield models_side_by_side(scene, shown, {name: own[shown] for name, own in photos.items()}, counts_plot(photos))
+        dots = {
+            name: [(sample.photo.name, len(photo.truth), len(photo.counted)) for sample, photo in own.items()]
+            for name, own in photos.items()
+        }
+        outcomes = {name: own[shown].outcomes() for name, own in photos.items()}
+        yield models_side_by_side(scene, shown, outcomes, counts_plot(dots))

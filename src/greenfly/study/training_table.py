@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from greenfly.evaluate.document import Row, Section
+from greenfly.report.document import ReportRow, Section
 from greenfly.study.runs import RunResult
 from greenfly.train.job import Job
 
 
 def training_section(models: Mapping[str, tuple[Job, RunResult]], note: str) -> Section:
-    rows: list[Row] = []
+    rows: list[ReportRow] = []
     for name, (job, outcome) in models.items():
         crops = dict.fromkeys("{} x {} px".format(*job.recipe.batch_at(progress)) for progress in (0, 1))
         rows.append(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from greenfly.core.model_file import read_model
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.report import check_report_path
+from greenfly.report.pages import check_report_path
 from greenfly.train.job import Job
 
 

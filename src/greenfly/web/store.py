@@ -11,10 +11,10 @@ import numpy as np
 
 from greenfly.core.model_file import Model, read_model, unpack_model
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.count_errors import CountErrors
-from greenfly.monitor.boards import BOARD_CM
+from greenfly.evaluate.evaluation import CountErrors
 from greenfly.monitor.climate import ClimateDay, Readings, climate_days
 from greenfly.monitor.records import Event, Record
+from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
 from greenfly.web.review import CountRecord, Review, figures, model_count
 

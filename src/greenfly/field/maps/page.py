@@ -1,61 +1,50 @@
 """A map as one page, which runs no script and loads nothing."""
 
-import base64
-import io
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageColor
-from shapely.geometry.base import BaseGeometry
+import shapely
 
-from greenfly.evaluate.markup import key, page_html, text
 from greenfly.field.maps.grid import GRADE_NAMES, UNSCOUTED, FieldMap, Zone, polygons_in
+from greenfly.report.pages import render
+from greenfly.report.plots import INK, new_figure, to_svg
 
-_COLOURS = dict(
-    zip(GRADE_NAMES, ("#d5d7dc", "#6f7480", "#cfe9c8", "#fbee9a", "#fbb04c", "#e8582a", "#98102a"), strict=True)
-)
+_COLOURS = ("#d5d7dc", "#6f7480", "#cfe9c8", "#fbee9a", "#fbb04c", "#e8582a", "#98102a")
+"""Of the `GRADE_NAMES`."""
 _SPRAY = "#1456d8"
 _AREAS = {"field": "Field", "spray": "To spray", "not_needed": "Scouted, and not to spray", "not_scouted": "Not known"}
 
 
 def map_page(field: FieldMap, notes: Sequence[str]) -> str:
-    areas = field.hectares()
-    cards = (
-        f"<div>{title}<b>{areas[name]:,.2f} ha</b><small>{areas[name] * 1e4 / field.outline.area:.0%}</small></div>"
-        for name, title in _AREAS.items()
-    )
-    legend = {GRADE_NAMES[grade]: colour for grade, colour in _COLOURS.items()} | {"spray zone": _SPRAY}
-    body = [f'<div class="cards">{"".join(cards)}</div>', key(legend), _picture(field)]
-    return page_html("Spray map", [*body, *(f"<p>{text(note)}</p>" for note in notes)])
+    hectares = field.hectares()
+    areas = [(title, hectares[name], hectares[name] * 1e4 / field.outline.area) for name, title in _AREAS.items()]
+    return render("map.html", title="Spray map", areas=areas, plot=_plot(field), notes=notes)
 
 
-def _picture(field: FieldMap) -> str:
-    """In metres, with north up."""
-    (rows, columns), (west, south) = field.grades.shape, field.corner
-    width, height = columns * field.cell, rows * field.cell
-    unit = max(width, height) / 50
-    cells, png = Image.fromarray((field.grades[::-1] - UNSCOUTED).astype(np.uint8)), io.BytesIO()
-    cells.putpalette([part for colour in _COLOURS.values() for part in ImageColor.getrgb(colour)])
-    cells.save(png, "PNG")
+def _plot(field: FieldMap) -> str:
+    """In metres from the south-west corner, with north up."""
+    from matplotlib.colors import to_rgba_array
+    from matplotlib.patches import Patch, PathPatch
+    from matplotlib.path import Path
 
-    def path(shape: BaseGeometry) -> str:
-        rings = (ring.coords for polygon in polygons_in(shape) for ring in (polygon.exterior, *polygon.interiors))
-        return "".join(
-            "M" + "L".join(f"{x - west:.1f} {south + height - y:.1f}" for x, y in ring) + "Z" for ring in rings
-        )
+    def path(shape: shapely.Geometry) -> Path:
+        # A ring is a hole only if it runs against its polygon's outer ring.
+        rings = shapely.get_rings(shapely.orient_polygons(polygons_in(shape)))
+        return Path.make_compound_path(*(Path(np.array(ring.coords) - field.corner, closed=True) for ring in rings))
 
-    bar = 10 ** math.floor(math.log10(max(width, height) / 2))
-    line, outline = 'fill-rule="evenodd" vector-effect="non-scaling-stroke" stroke-width="2"', path(field.outline)
-    return (
-        f'<svg viewBox="{-unit} {-unit} {max(width, 25 * unit) + 2 * unit} {height + 4 * unit}" role="img" '
-        'aria-label="The field" style="width:100%;max-height:78vh">'
-        f'<clipPath id="field"><path clip-rule="evenodd" d="{outline}"/></clipPath>'
-        f'<image width="{width}" height="{height}" clip-path="url(#field)" preserveAspectRatio="none" '
-        f'style="image-rendering:pixelated" href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/>'
-        f'<path d="{outline}" fill="none" stroke="#222" {line}/>'
-        f'<path d="{path(field.shapes[Zone.SPRAY])}" fill="{_SPRAY}" fill-opacity="0.1" stroke="{_SPRAY}" {line}/>'
-        f'<g transform="translate(0 {height + 1.6 * unit})"><path d="M0 0h{bar}" stroke="#222" {line}/>'
-        f'<text transform="translate({bar + unit / 2} {unit / 3}) scale({unit / 14})" font-size="14">'
-        f"{bar:g} m. North is up.</text></g></svg>"
-    )
+    height, width = np.multiply(field.grades.shape, field.cell).tolist()
+    with new_figure(1000, min(max(940 * height / width, 120), 620) + 90) as figure:
+        axes = figure.add_subplot(xlabel="Metres east", ylabel="Metres north")
+        cells = (255 * to_rgba_array(_COLOURS)).round().astype(np.uint8)[field.grades - UNSCOUTED]
+        image = axes.imshow(cells, origin="lower", extent=(0, width, 0, height), interpolation="none")
+        outline = PathPatch(path(field.outline), fill=False, color=INK, linewidth=1.5)
+        spray = PathPatch(path(field.shapes[Zone.SPRAY]), facecolor=(_SPRAY, 0.1), edgecolor=_SPRAY, linewidth=1.5)
+        axes.add_artist(outline)
+        axes.add_artist(spray)
+        image.set_clip_path(outline)
+        margin = max(width, height) / 100
+        axes.set(xlim=(-margin, width + margin), ylim=(-margin, height + margin))
+        axes.grid(False)
+        swatches = [*(Patch(color=colour) for colour in _COLOURS), spray]
+        figure.legend(swatches, [*GRADE_NAMES.values(), "spray zone"], loc="outside upper center", ncols=len(swatches))
+        return to_svg(figure, "The field", {}, standalone=False)

@@ -7,8 +7,8 @@ from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from greenfly.io.text import tidy_name
-from greenfly.monitor.boards import BOARD_CM
 from greenfly.monitor.records import Action, Kind
+from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.service import Service
 
 MOST_BOXES = 100_000

@@ -9,13 +9,12 @@ from fastapi.responses import JSONResponse, Response
 
 from greenfly.io.dates import DateOrder
 from greenfly.io.text import tidy_name
-from greenfly.monitor.chart import trend_chart
 from greenfly.monitor.climate import BASE
-from greenfly.monitor.efficacy import trials
+from greenfly.monitor.efficacy import treatment_effects
 from greenfly.monitor.logger_sheet import read_logger
-from greenfly.monitor.report import heat_note
 from greenfly.monitor.rules import rule_named
 from greenfly.monitor.trend import Settings, Trend, trends
+from greenfly.monitor.trend_report import heat_note, trend_chart
 from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName
 from greenfly.web.service import Service
 
@@ -31,7 +30,7 @@ def list_places(app: App) -> list[str]:
 def all_trends(app: App) -> Response:
     """Each place's figures and decision, and the efficacy of each treatment."""
     found = _trends(app, None)
-    compared = trials([each.series for each in found], app.places.events())
+    compared = treatment_effects([each.series for each in found], app.places.events())
     return JSONResponse(
         {"places": [each.summary() for each in found], "efficacy": [each.to_record() for each in compared]}
     )
@@ -53,7 +52,7 @@ def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le
 
 @router.get("/rules")
 def list_rules(app: App) -> Response:
-    return JSONResponse([vars(rule) | {"wording": rule.wording} for rule in app.rules.values()])
+    return JSONResponse([{"name": name, **dict(rule), "wording": rule.wording} for name, rule in app.rules.items()])
 
 
 @router.put("/settings", status_code=204)

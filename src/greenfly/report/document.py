@@ -1,23 +1,27 @@
 """A report, written three ways: one HTML page, Markdown, and a CSV file for each table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.bootstrap import Estimate
-from greenfly.evaluate.markup import page_html, table_html, text
-from greenfly.evaluate.report import check_report_path
-from greenfly.evaluate.tables import Table, figure, with_interval
 from greenfly.io.files import write_atomically
 from greenfly.io.tables import Cell, write_csv
 from greenfly.io.text import plain_text
+from greenfly.report.pages import check_report_path, render
 
 
-class Figure(NamedTuple):
-    """A number, with its interval or deviation, and the format to show them in."""
+class _Estimated(Protocol):
+    @property
+    def value(self) -> float | None: ...
+    @property
+    def interval(self) -> tuple[float, float] | None: ...
+
+
+class Statistic(NamedTuple):
+    """A number, with its interval or standard deviation, and the format to show them in."""
 
     value: float | None
     form: str = ".3f"
@@ -25,15 +29,25 @@ class Figure(NamedTuple):
     deviation: float | None = None
 
     @classmethod
-    def of(cls, estimate: Estimate, form: str = ".3f") -> "Figure":
+    def of(cls, estimate: _Estimated, form: str = ".3f") -> "Statistic":
         return cls(estimate.value, form, estimate.interval)
 
+    @property
+    def value_text(self) -> str:
+        return "-" if self.value is None else format(self.value, self.form)
+
+    @property
+    def interval_text(self) -> str:
+        return f"({self.interval[0]:{self.form}} to {self.interval[1]:{self.form}})" if self.interval else ""
+
     def __str__(self) -> str:
-        shown = with_interval(Estimate(self.value, self.interval), self.form)
-        return shown if self.deviation is None else f"{shown} ± {figure(self.deviation, self.form)}"
+        shown = f"{self.value_text} {self.interval_text}".strip()
+        return shown if self.deviation is None else f"{shown} ± {self.deviation:{self.form}}"
 
 
-Row = dict[str, str | int | Figure]
+ReportRow = dict[str, str | int | Statistic]
+TextTable = list[list[str]]
+"""The first row is the heading."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +56,12 @@ class Section:
     """Of its CSV file."""
     title: str
     notes: Sequence[str] = ()
-    rows: Sequence[Row] = ()
-    pictures: str = ""
-    """HTML, for the page alone."""
+    rows: Sequence[ReportRow] = ()
+    draw: Callable[[], str] | None = None
+    """Gives its pictures as HTML. It is called only if the page is written."""
 
     @property
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         cells = ([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row.values()] for row in self.rows)
         return [list(self.rows[0]), *cells]
 
@@ -59,7 +73,7 @@ class Document:
     sections: Sequence[Section]
 
     @property
-    def headline(self) -> Table:
+    def headline(self) -> TextTable:
         return self.sections[0].table
 
 
@@ -74,20 +88,13 @@ def claim_for_report(document: Document, folder: Path) -> None:
 
 def write_document(document: Document, folder: Path) -> Path:
     """Gives the page's path."""
+    page = render("document.html", title=document.title, notes=document.notes, sections=document.sections)
     for section in document.sections:
         if section.rows:
             write_csv(folder / f"{section.name}.csv", _plain_table(section.rows))
     write_atomically(folder / "report.md", "\n\n".join(_markdown(document)).encode() + b"\n")
-    write_atomically(folder / "report.html", page_html(document.title, _html(document), wide=True).encode())
+    write_atomically(folder / "report.html", page.encode())
     return folder / "report.html"
-
-
-def _html(document: Document) -> Iterator[str]:
-    yield from (f"<p>{text(note)}</p>" for note in document.notes)
-    for section in document.sections:
-        yield f"<h2>{text(section.title)}</h2>"
-        yield from (f"<p>{text(note)}</p>" for note in section.notes)
-        yield (table_html(section.table) if section.rows else "") + section.pictures
 
 
 def _markdown(document: Document) -> Iterator[str]:
@@ -99,7 +106,7 @@ def _markdown(document: Document) -> Iterator[str]:
         if section.rows:
             heading, *rows = ([_escaped(cell) for cell in row] for row in section.table)
             yield "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
-        if section.pictures:
+        if section.draw:
             yield "The pictures are in [report.html](report.html)."
 
 
@@ -107,15 +114,15 @@ def _escaped(words: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", plain_text(words))
 
 
-def _plain_table(rows: Sequence[Row]) -> list[Sequence[Cell]]:
+def _plain_table(rows: Sequence[ReportRow]) -> list[Sequence[Cell]]:
     """Numbers are plain, and the ends of an interval have columns of their own."""
     records = [dict(pair for column, cell in row.items() for pair in _columns(column, cell)) for row in rows]
     columns = list(dict.fromkeys(column for record in records for column in record))
     return [columns, *([record.get(column) for column in columns] for record in records)]
 
 
-def _columns(name: str, cell: str | int | Figure) -> Iterator[tuple[str, Cell]]:
-    if not isinstance(cell, Figure):
+def _columns(name: str, cell: str | int | Statistic) -> Iterator[tuple[str, Cell]]:
+    if not isinstance(cell, Statistic):
         yield name, cell
         return
     yield name, None if cell.value is None else round(cell.value, 5)

@@ -1,4 +1,4 @@
-"""Growth rate, doubling time, days to a threshold, and aphid-days."""
+"""Means of counts with their 95% intervals, and how they change: growth rate, doubling time and aphid-days."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,49 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from greenfly.monitor.intervals import Interval, Mean, t_value
-
-RECENT_DAYS, FEWEST_RECENT = 28, 3
+_RECENT_DAYS, _FEWEST_RECENT = 28, 3
 """Growth is fitted to the visits of the last so many days, or to the last few if those are fewer."""
 _NOTICEABLE = 0.02  # A rate that doubles in five weeks.
+_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+_Z = 1.96
+_NONE_SEEN = 3  # With no aphid in n units, the mean is under 3 / n, 19 times in 20.
+
+Interval = tuple[float, float]
+
+
+class Mean(NamedTuple):
+    value: float
+    variance: float
+    """Of the mean. It is never less than chance alone would give."""
+    units: int
+    step: float
+    """What one more aphid would add to it."""
+
+    @classmethod
+    def of(cls, values: Sequence[float], events_each: float = 1.0) -> "Mean":
+        """`events_each` is the number of aphids behind a value of 1, as for a catch a day."""
+        units, value = len(values), math.fsum(values) / len(values)
+        scatter = (math.fsum([each * each for each in values]) - units * value**2) / max(units - 1, 1)
+        return cls(value, max(scatter, value / events_each) / units, units, 1 / (events_each * units))
+
+    @property
+    def log_value(self) -> float:
+        """A sample without an aphid is given half of one."""
+        return math.log(self.value or self.step / 2)
+
+    @property
+    def log_variance(self) -> float:
+        return self.variance / self.value**2 if self.value else 2.0
+
+    @property
+    def interval(self) -> Interval | None:
+        """On the log scale, since counts are skewed. One unit says nothing of how units differ."""
+        if self.units < 2:
+            return None
+        if not self.value:
+            return 0.0, _NONE_SEEN * self.step
+        factor = math.exp(t_value(self.units - 1) * math.sqrt(self.log_variance))
+        return self.value / factor, self.value * factor
 
 
 class Point(NamedTuple):
@@ -43,8 +81,8 @@ class Growth(NamedTuple):
 
 def fit_growth(points: Sequence[Point]) -> Growth | None:
     """The slope of the log means. Its error is that of the means, or their scatter about the line if that is more."""
-    recent = [point for point in points if (points[-1].day - point.day).days <= RECENT_DAYS]
-    points = points[-max(len(recent), FEWEST_RECENT) :]
+    recent = [point for point in points if (points[-1].day - point.day).days <= _RECENT_DAYS]
+    points = points[-max(len(recent), _FEWEST_RECENT) :]
     if len(points) < 2 or not any(point.mean.value for point in points):
         return None
     # Half an aphid in a small clean sample must not pass for more than a large sample held.
@@ -65,3 +103,14 @@ def fit_growth(points: Sequence[Point]) -> Growth | None:
 
 def aphid_days(points: Sequence[Point]) -> float:
     return sum((a.mean.value + b.mean.value) / 2 * (b.day - a.day).days for a, b in pairwise(points))
+
+
+def t_value(freedom: float) -> float:
+    """Student's t for a two-sided 95% interval."""
+    if freedom < len(_T) + 1:
+        return _T[max(int(freedom), 1) - 1]
+    return _Z + 2.373 / freedom + 2.82 / freedom**2
+
+
+def mean_if_known(values: Sequence[float | None]) -> float | None:
+    return None if None in values else math.fsum(value or 0 for value in values) / len(values)

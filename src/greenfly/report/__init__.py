@@ -1,0 +1,1 @@
+"""Pages, plots and tables for people to read. Jinja2 and matplotlib load only when something is drawn."""

@@ -1,0 +1,74 @@
+"""Photos with their hits, misses and false alarms, for the templates to draw as SVG over a JPEG."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.geometry import intersection
+from greenfly.core.sample import Sample
+from greenfly.images.draw import encode_jpeg
+from greenfly.images.read import read_photo
+from greenfly.images.reduced import reduced
+from greenfly.report.pages import render
+
+_SIDE = 800
+_OBJECTS_ACROSS = 20
+"""A close-up that is this many objects wide shows each one well."""
+
+
+class AnnotatedCrop(NamedTuple):
+    """A part of a photo, in the photo's pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    jpeg: str
+    """In base 64."""
+    outlines: list[str]
+    """SVG paths of the hits, the misses and the false alarms."""
+
+
+def mistake_crops(sample: Sample, outcomes: Sequence[Boxes]) -> list[AnnotatedCrop]:
+    """The whole photo, and a close-up if it needs one. `outcomes` are the hits, the misses and the false alarms."""
+    pixels, close_up = read_photo(sample.photo).pixels, _close_up(sample, Boxes.join(outcomes[1:]))
+    whole = _crop(pixels, None, outcomes)
+    return [whole] if close_up is None else [whole, _crop(pixels, close_up, outcomes)]
+
+
+def models_side_by_side(title: str, sample: Sample, outcomes: Mapping[str, Sequence[Boxes]], plot: str) -> str:
+    """HTML of one photo as each model counted it, where its insects are most crowded, beside an SVG `plot`."""
+    pixels = read_photo(sample.photo).pixels
+    window = _close_up(sample, sample.boxes) if len(sample.boxes) else None
+    models = [(name, _crop(pixels, window, own), *map(len, own)) for name, own in outcomes.items()]
+    return render("scene.html", title=title, photo=sample.photo, models=models, plot=plot)
+
+
+def _close_up(sample: Sample, mistakes: Boxes) -> Floats | None:
+    """The square that holds the most mistakes, if they are too small to be seen in the whole photo."""
+    size = np.array([sample.width, sample.height])
+    side = min(max(round(_OBJECTS_ACROSS * float(np.median(mistakes.lengths))), 64), size.min())
+    if 1.5 * side > size.max():
+        return None
+    centres = mistakes.centres
+    tried = centres[:: len(centres) // 200 + 1]
+    near = np.abs(tried[:, None] - centres).max(axis=2) <= side / 2
+    crowd = centres[near[near.sum(axis=1).argmax()]]
+    corner = np.rint((crowd.min(axis=0) + crowd.max(axis=0) - side) / 2).clip(0, size - side)
+    return np.concatenate([corner, corner + side])
+
+
+def _crop(pixels: Pixels, window: Floats | None, outcomes: Sequence[Boxes]) -> AnnotatedCrop:
+    if window is None:
+        window = np.array([0, 0, pixels.shape[1], pixels.shape[0]], np.float64)
+    left, top, right, bottom = window.astype(int).tolist()
+    jpeg = base64.b64encode(encode_jpeg(reduced(pixels[top:bottom, left:right], _SIDE), 80)).decode()
+    outlines = [_outline(boxes.corners[intersection(boxes.corners, window) > 0]) for boxes in outcomes]
+    return AnnotatedCrop(left, top, right - left, bottom - top, jpeg, outlines)
+
+
+def _outline(corners: Floats) -> str:
+    return "".join(f"M{x1:.1f} {y1:.1f}H{x2:.1f}V{y2:.1f}H{x1:.1f}Z" for x1, y1, x2, y2 in corners.tolist())
