@@ -15,8 +15,8 @@ from speed import GREENFLY, run
 from speed_photos import linked_folder
 
 import greenfly
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.images.read import read_photo
 
 

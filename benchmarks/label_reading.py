@@ -11,8 +11,9 @@ from PIL import Image
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
-from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.data import LabelFormat
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 
 SIDE = 640
 

@@ -19,8 +19,8 @@ from speed import GREENFLY, HERE, hardware
 import greenfly
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Dataset
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.evaluate.precision import average_precision
 from greenfly.evaluate.trial import finds_on
 

@@ -18,10 +18,9 @@ import greenfly.train  # noqa: F401  (it sets torch up)
 import torch
 
 from greenfly.core.boxes import Boxes
-from greenfly.data.clusters.labels import Variant
-from greenfly.data.clusters.patches import Cutting, cut_patches
-from greenfly.data.clusters.regions import hull_regions
+from greenfly.data.cluster_labels import Variant, hull_regions
 from greenfly.data.crop import Crop
+from greenfly.data.patches import Cutting, cut_patches
 from greenfly.data.read import read_dataset
 from greenfly.detect.find import find_insects
 from greenfly.detect.runtime import Runtime

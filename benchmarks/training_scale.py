@@ -14,8 +14,8 @@ import cv2
 from speed import GREENFLY, hardware
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 

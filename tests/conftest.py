@@ -8,7 +8,7 @@ import pytest
 from greenfly.cli.main import main  # importing greenfly also turns OpenVINO's usage reports off, for every test
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
-from greenfly.data.formats.write import write_dataset
+from greenfly.data.write import write_dataset
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 

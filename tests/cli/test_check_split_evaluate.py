@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.images.sample import render_leaf
 
 

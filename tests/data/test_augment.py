@@ -8,8 +8,8 @@ from greenfly.core.model_file import read_model
 from greenfly.core.sample import Sample
 from greenfly.data.augment import Augmentation, Picture, gridmask, mosaic
 from greenfly.data.crops import CropSampler, Source
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 from greenfly.train.hold_out import hold_out

@@ -9,9 +9,8 @@ from PIL import Image
 from scipy import ndimage
 
 from greenfly.core.boxes import Boxes
-from greenfly.data.clusters.labels import Labels, Variant
-from greenfly.data.clusters.patches import Cutting, cut_patches
-from greenfly.data.clusters.regions import hull_regions, mask_regions
+from greenfly.data.cluster_labels import Labels, Variant, hull_regions, mask_regions
+from greenfly.data.patches import Cutting, cut_patches
 from greenfly.data.read import read_dataset
 from greenfly.images.read import read_photo
 from greenfly.train.hold_out import hold_out

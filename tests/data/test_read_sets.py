@@ -14,9 +14,8 @@ from pycocotools.coco import COCO
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
-from greenfly.data.formats.convert import convert_dataset
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import convert_dataset, write_dataset
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.find import find_photos
@@ -179,6 +178,7 @@ def test_unclear_metadata_is_refused(table, cause):
 
 LABELS = ("a<b & c", "no", "蚜虫")
 box = st.tuples(st.sampled_from(LABELS), *[st.integers(0, 150)] * 2, *[st.integers(1, 150)] * 2)
+box = box.filter(lambda each: each[1] + each[3] > 8)  # boxes within the first pixel are refused as fractions
 photo = st.tuples(
     st.sampled_from(["a.jpg", "A.png", "a-2.jpg", "a_mask.png", "classes.jpg", "test.jpg", "=1+1.jpg", "läuse 1.JPG"]),
     st.integers(1, 8),

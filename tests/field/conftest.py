@@ -10,7 +10,7 @@ from greenfly.images.sample import render_leaf
 
 @pytest.fixture(scope="session")
 def long_leaf():
-    """A rendered leaf of 1,200 x 260, speckled so that it has landmarks, and its aphids' boxes."""
+    """A rendered leaf of 1,200 x 260, speckled so that it has keypoints, and its aphids' boxes."""
     pixels, boxes = render_leaf(width=1200, height=260, aphids=24, length=(22, 30), seed=1)
     specks = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 22, pixels.shape[:2]), (0, 0), 2)
     return (pixels + specks[..., None]).clip(0, 255).astype(np.uint8), boxes

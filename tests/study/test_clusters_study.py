@@ -5,8 +5,8 @@ import pytest
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.nn import architectures
 from greenfly.study import clusters, runs
 from greenfly.study.runs import run_on_ray

@@ -6,8 +6,8 @@ import pytest
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.model_file import read_model
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.evaluate.evaluation import JudgedPhoto
 from greenfly.report.document import Document, Section, Statistic, write_document
 from greenfly.study import pepper, runs

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from greenfly.batch.journal import Journal, counted_already
 from greenfly.batch.output import (
@@ -31,6 +31,7 @@ from greenfly.core.clusters import CLUSTER, infesting_label
 from greenfly.core.result import Result
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
+from greenfly.data import LabelFormat
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import draw_heat_map, draw_overlay, encode_jpeg
@@ -48,7 +49,7 @@ class Output:
     """The files and folders that the photos were found in."""
     overlays: bool = True
     parquet: bool = False
-    label_format: Literal["voc", "coco", "yolo"] | None = None
+    label_format: LabelFormat | None = None
     """With it, the counted boxes are written as a data set after the last photo."""
 
 
@@ -115,7 +116,7 @@ def count_into(
                     )
             yield result
         if output.label_format and predictions and not (folder / LABELS).exists():
-            from greenfly.data.formats.write import write_dataset  # a plain count need not load the formats
+            from greenfly.data.write import write_dataset  # a plain count need not load the formats
 
             write_dataset(predictions, counter.labels, folder / LABELS, output.label_format, predicted=True)
         journal.finish()

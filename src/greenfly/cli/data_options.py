@@ -2,12 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from greenfly.cli.bounds import above
 from greenfly.cli.console import show_note
+from greenfly.data import LabelFrame
 
 if TYPE_CHECKING:
     from greenfly.core.sample import Dataset
@@ -34,7 +35,7 @@ Metadata = Annotated[
     typer.Option("--metadata", metavar="CSV", help="A table with a row a photo, in place of DATA/metadata.csv."),
 ]
 Frame = Annotated[
-    Literal["upright", "stored"] | None,
+    LabelFrame | None,
     typer.Option(
         "--frame",
         help="Where labels cannot tell: whether rotated photos were labelled upright, or as their pixels are stored.",
@@ -61,7 +62,7 @@ def read_data(
     data: Path,
     body_size: float | None,
     metadata: Path | None,
-    frame: Literal["upright", "stored"] | None,
+    frame: LabelFrame | None,
     accept_predictions: bool,
     *,
     for_training: bool = False,

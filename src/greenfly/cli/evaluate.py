@@ -38,7 +38,7 @@ def evaluate(
     accept_predictions: AcceptPredictions = False,
 ) -> None:
     """Score a model on labelled photos that it has not learned from."""
-    from greenfly.data.formats.held_out import lies_in_test
+    from greenfly.data.held_out import lies_in_test
     from greenfly.evaluate.evaluation_report import INTERVALS, breakdown_tables, figure_tables, report_html
     from greenfly.evaluate.trial import run_trial
     from greenfly.report.pages import check_report_path

@@ -6,19 +6,15 @@ from typing import Annotated
 
 import typer
 
-from greenfly.cli.augment import augment
-from greenfly.cli.check import check
 from greenfly.cli.console import show_error
-from greenfly.cli.convert import convert
 from greenfly.cli.count import count
 from greenfly.cli.count_options import with_ray_address
+from greenfly.cli.data import augment, check, convert, patches, split
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.export import export
 from greenfly.cli.info import info
 from greenfly.cli.map import map_field
-from greenfly.cli.patches import patches
 from greenfly.cli.serve import backup, serve
-from greenfly.cli.split import split
 from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train
 from greenfly.cli.trend import trend

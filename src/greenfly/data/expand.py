@@ -8,9 +8,9 @@ import numpy as np
 
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.augment import Augmentation, Picture
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.metadata import part_of
 from greenfly.data.pool import PhotoPool
+from greenfly.data.write import write_dataset
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import Pyramid

@@ -1,19 +1,39 @@
-"""Facts about photos, such as light, view or board, in a table with a row a photo."""
+"""What label files cannot say about photos.
 
-from collections.abc import Collection, Mapping, Sequence
+metadata.csv has a row a photo, with facts such as light, view or board. The sidecar, greenfly.json, marks a folder as
+labelled upright, and remembers which boxes a model drew and which labels nobody looked for.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
+
+from greenfly.core.boxes import Boxes
+from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.sample import Fault, Sample
-from greenfly.data.formats.layout import METADATA, PART_NAMES, Layout, is_within, place_of
-from greenfly.data.formats.match import PhotoIndex, folded
+from greenfly.data.class_names import label_name
+from greenfly.data.layout import (
+    METADATA,
+    PART_NAMES,
+    SIDECAR,
+    Layout,
+    PhotoIndex,
+    folded,
+    is_within,
+    place_of,
+    stem_key,
+)
 from greenfly.errors import GreenflyError
-from greenfly.io.documents import reading
+from greenfly.io.documents import read_json, reading
 from greenfly.io.tables import Table, csv_bytes, read_table
 from greenfly.io.text import tidy_name, unguarded_text
 
 FOLDER = "folder"
 SOURCE_FOLDER = "source_folder"
 _PHOTO_COLUMNS = ("photo", "file", "filename", "file_name", "file name", "image")
+_RESAVING = 1.05  # pixels; LabelImg cuts off fractions, and moves an edge from 0 to 1
 
 
 def read_metadata(
@@ -90,3 +110,60 @@ def _read_table(file: Path) -> Table:
     if table is None:
         raise GreenflyError(f"{file}: no column is called `photo` or `file`. Add one with the photos' names.")
     return table
+
+
+def encode_sidecar(samples: Mapping[str, Sample], predicted: bool) -> bytes:
+    entries = {
+        name: {
+            "size": [sample.width, sample.height],
+            "boxes": sample.boxes.corners.round(3).tolist(),
+            "labels": sample.boxes.labels.tolist(),
+        }
+        for name, sample in samples.items()
+        if predicted
+    }
+    unsought = {name: sorted(sample.unsought) for name, sample in samples.items() if sample.unsought}
+    return json.dumps({"frame": "upright", "predictions": entries, "unsought": unsought}).encode()
+
+
+class Sidecars:
+    def __init__(self, settings: Iterable[Path]) -> None:
+        self.upright_folders: set[Path] = set()
+        # By name and size, not by folder: a tool's export may be unpacked anywhere near.
+        self._predictions: dict[tuple[str, int, int], list[Boxes]] = {}
+        self._unsought: dict[tuple[Path, str], set[str]] = {}
+        for file in settings:
+            if file.name == SIDECAR:
+                self._read(file)
+
+    def is_unchanged_prediction(self, sample: Sample) -> bool:
+        predictions = self._predictions.get((stem_key(sample.photo.name), sample.width, sample.height), ())
+        return any(same_boxes(sample.boxes, predicted) for predicted in predictions)
+
+    def unsought(self, photo: Path) -> set[str]:
+        """The labels in its folder's one class list that nobody looked for in this photo."""
+        return self._unsought.get((photo.parent, stem_key(photo.name)), set())
+
+    def _read(self, file: Path) -> None:
+        with reading(file, "Restore it, or delete it if every label was checked."):
+            content = read_json(file)
+            if content["frame"] == "upright":
+                self.upright_folders.add(file.parent)
+            for name, entry in content["predictions"].items():
+                width, height = entry["size"]
+                boxes = Boxes.of(entry["boxes"], [label_name(label) for label in entry["labels"]])
+                self._predictions.setdefault((stem_key(name), width, height), []).append(boxes)
+            for name, labels in content.get("unsought", {}).items():
+                self._unsought[file.parent, stem_key(name)] = set(map(label_name, labels))
+
+
+def same_boxes(first: Boxes, second: Boxes) -> bool:
+    """Equal in any order, but for what a tool's rounding does: it moves edges, and can collapse the thinnest boxes."""
+    margin = np.array([-1, -1, 1, 1]) * _RESAVING
+    rows, columns = overlapping_pairs(first.corners + margin, second.corners + margin)
+    near = (np.abs(first.corners[rows] - second.corners[columns]) <= _RESAVING).all(axis=1)
+    alike = near & (first.labels[rows] == second.labels[columns])
+    return all(
+        (np.delete(boxes.sizes, partnered[alike], axis=0).min(axis=1) <= 2 * _RESAVING).all()
+        for boxes, partnered in ((first, rows), (second, columns))
+    )

@@ -9,9 +9,9 @@ from greenfly.core.boxes import Floats
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.field.alignment import Landmarks, align, at_full_size
 from greenfly.field.tracking import Scene
 from greenfly.field.video import reduced_grey
+from greenfly.images.keypoints import Keypoints, align, at_full_size
 from greenfly.images.read import read_photo
 
 MOST_PHOTOS = 60
@@ -20,7 +20,7 @@ _WORKING_SIDE = 1280
 
 class _Look(NamedTuple):
     result: Result
-    landmarks: Landmarks
+    keypoints: Keypoints
     scale: float
 
 
@@ -47,7 +47,7 @@ def distinct_counts(counter: Counter, results: Sequence[Result]) -> dict[str, in
 def _look(counter: Counter, path: str, floor: float) -> _Look:
     photo = read_photo(path)
     grey = reduced_grey(photo.pixels, _WORKING_SIDE)
-    return _Look(counter.count(photo, floor), Landmarks.of(grey), grey.shape[1] / photo.pixels.shape[1])
+    return _Look(counter.count(photo, floor), Keypoints.sift(grey), grey.shape[1] / photo.pixels.shape[1])
 
 
 def _poses(looks: Sequence[_Look]) -> dict[int, Floats]:
@@ -57,7 +57,7 @@ def _poses(looks: Sequence[_Look]) -> dict[int, Floats]:
     newest = 0
     while True:
         for index, look in enumerate(looks):
-            found = None if index in poses else align(look.landmarks, looks[newest].landmarks)
+            found = None if index in poses else align(look.keypoints, looks[newest].keypoints)
             if found and found[1] > links.get(index, (0,))[0]:
                 links[index] = found[1], poses[newest] @ at_full_size(found[0], look.scale, looks[newest].scale)
         if not links:

@@ -15,8 +15,8 @@ from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
 from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
-from greenfly.field.alignment import Landmarks, align, at_full_size, moved, moved_boxes
 from greenfly.field.video import Frame
+from greenfly.images.keypoints import Keypoints, align, at_full_size, moved, moved_boxes
 
 MOST_KEYFRAMES = 200
 MOST_INSECTS = 50_000
@@ -182,8 +182,8 @@ class _Keyframe:
     points: Floats
 
     @cached_property
-    def landmarks(self) -> Landmarks:
-        return Landmarks.of(self.grey)
+    def keypoints(self) -> Keypoints:
+        return Keypoints.sift(self.grey)
 
 
 class CameraTracker:
@@ -233,10 +233,10 @@ class CameraTracker:
         return keyframe.pose if cv2.blur(cv2.absdiff(keyframe.grey, grey), (3, 3)).max() <= _STILL else None
 
     def _relocalise(self, grey: Pixels) -> Floats | None:
-        landmarks = Landmarks.of(grey)
+        keypoints = Keypoints.sift(grey)
         for index in np.argsort(self._distances(self._pose))[:_KEYFRAMES_SEARCHED]:
             keyframe = self._keyframes[index]
-            if found := align(landmarks, keyframe.landmarks):
+            if found := align(keypoints, keyframe.keypoints):
                 # As a similarity, like every other pose. Perspective would drift over a long sweep.
                 places = _corners(grey).astype(np.float32)
                 fitted = cv2.estimateAffinePartial2D(

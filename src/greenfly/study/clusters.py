@@ -10,12 +10,9 @@ import numpy as np
 
 from greenfly.core.clusters import CLUSTER
 from greenfly.core.sample import Dataset, Sample
-from greenfly.data.clusters.folds import Folds, make_folds
-from greenfly.data.clusters.labels import Labels, Variant
-from greenfly.data.clusters.patches import Cutting
-from greenfly.data.clusters.regions import RegionSource, region_source
-from greenfly.data.clusters.write import write_patches
+from greenfly.data.cluster_labels import Labels, RegionSource, Variant, region_source
 from greenfly.data.duplicates import Comparison
+from greenfly.data.patches import Cutting, Folds, make_folds, write_patches
 from greenfly.data.split import split_samples
 from greenfly.errors import GreenflyError
 from greenfly.io.files import new_folder

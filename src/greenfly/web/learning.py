@@ -16,8 +16,8 @@ from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import APHID
 from greenfly.core.model_file import Model, read_model, write_model
 from greenfly.core.sample import Sample
-from greenfly.data.formats.write import write_dataset
 from greenfly.data.split import split_samples
+from greenfly.data.write import write_dataset
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import evaluate

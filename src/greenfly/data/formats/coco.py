@@ -8,32 +8,37 @@ from typing import Any
 import numpy as np
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.data.class_names import label_name
+from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
 from greenfly.errors import GreenflyError
 from greenfly.io.numbers import parse_number
 
 
-def read_coco(file: Path, coco: dict[str, Any]) -> list[RawLabels]:
-    categories = _by_id(file, coco["categories"], "categories")
+def read(file: LabelFile) -> list[RawLabels]:
+    if not {"images", "annotations"} <= (coco := file.json).keys():
+        return []
+    categories = _by_id(file.path, coco["categories"], "categories")
     names = {key: label_name(category["name"]) for key, category in categories.items()}
     # Roboflow lists the project itself as a category, the parent of the real ones.
     parents = {c.get("supercategory") for c in categories.values() if c.get("supercategory") != c["name"]}
     looked_for = tuple(names[key] for key, category in categories.items() if category["name"] not in parents)
     photos = {
         key: RawLabels(
-            file,
+            file.path,
             image["file_name"].strip(),
             named_after_photo=False,
             size=stated_size(image.get("width"), image.get("height")),
             looked_for=looked_for,
         )
-        for key, image in _by_id(file, coco["images"], "images").items()
+        for key, image in _by_id(file.path, coco["images"], "images").items()
     }
     for entry in coco["annotations"]:
         image, category = _id(entry["image_id"]), _id(entry["category_id"])
         if image not in photos or category not in names:
             lost = f"image {image}" if image not in photos else f"category {category}"
-            raise GreenflyError(f"{file}: an annotation belongs to {lost}, which it does not list. Export it again.")
+            raise GreenflyError(
+                f"{file.path}: an annotation belongs to {lost}, which it does not list. Export it again."
+            )
         _add_annotation(photos[image], names[category], entry)
     return list(photos.values())
 
@@ -65,7 +70,7 @@ def _by_id(file: Path, entries: list[dict[str, Any]], kind: str) -> dict[str, di
     return found
 
 
-def encode_coco(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def encode(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     ids = {label: key for key, label in enumerate(labels, 1)}
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []

@@ -1,17 +1,19 @@
 """CVAT for images 1.1: one XML file for many photos."""
 
 import math
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.data.class_names import label_name
+from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
 from greenfly.errors import GreenflyError
 from greenfly.io.numbers import parse_number
 
 
-def read_cvat(file: Path, root: Element) -> list[RawLabels]:
+def read(file: LabelFile) -> list[RawLabels]:
+    if (root := file.xml).tag != "annotations":
+        return []
     if root.find("track") is not None:
-        raise GreenflyError(f"{file}: it holds video tracks. Export the task as `CVAT for images 1.1`.")
+        raise GreenflyError(f"{file.path}: it holds video tracks. Export the task as `CVAT for images 1.1`.")
     looked_for = tuple(
         label_name(label.findtext("name"))
         for label in root.iterfind("meta/*/labels/label")
@@ -20,7 +22,7 @@ def read_cvat(file: Path, root: Element) -> list[RawLabels]:
     photos = []
     for image in root.findall("image"):
         size = stated_size(image.get("width"), image.get("height"))
-        raw = RawLabels(file, _photo_name(image), named_after_photo=False, size=size, looked_for=looked_for)
+        raw = RawLabels(file.path, _photo_name(image), named_after_photo=False, size=size, looked_for=looked_for)
         for shape in image:
             if shape.tag != "tag" and shape.get("outside") != "1":
                 _add_shape(raw, label_name(shape.get("label")), shape)

@@ -1,16 +1,17 @@
 """LabelMe: one JSON file a photo, which the tool shows upright."""
 
 import math
-from pathlib import Path
-from typing import Any
 
-from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.data.class_names import label_name
+from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
 from greenfly.io.numbers import parse_number
 
 
-def read_labelme(file: Path, content: dict[str, Any]) -> RawLabels:
+def read(file: LabelFile) -> list[RawLabels]:
+    if "shapes" not in (content := file.json):
+        return []
     size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
-    raw = RawLabels(file, (content.get("imagePath") or "").strip(), size=size, frame="upright")
+    raw = RawLabels(file.path, (content.get("imagePath") or "").strip(), size=size, frame="upright")
     # Polygons that share a label and a group are the visible parts of one object.
     parts: dict[tuple[str, object], list[tuple[float, float]]] = {}
     for shape in content["shapes"]:
@@ -32,4 +33,4 @@ def read_labelme(file: Path, content: dict[str, Any]) -> RawLabels:
             raw.add_outline(name, xs, ys)
     for (name, _), points in parts.items():
         raw.add_outline(name, [x for x, _ in points], [y for _, y in points])
-    return raw
+    return [raw]

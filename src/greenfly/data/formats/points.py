@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
-from greenfly.data.formats.class_names import ClassNames
-from greenfly.data.formats.raw import RawLabels, label_name
+from greenfly.data.class_names import ClassNames, label_name
+from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.images.find import PHOTO_SUFFIXES
 from greenfly.io.numbers import parse_number
 from greenfly.io.tables import read_table
@@ -15,10 +14,8 @@ _PHOTO_COLUMNS = ("image", "photo", "file", "filename")
 _IMAGEJ_TITLE = re.compile(rf"(.+?({'|'.join(map(re.escape, PHOTO_SUFFIXES))}))(:.*)?", re.IGNORECASE)
 
 
-def read_points(file: Path, classes: ClassNames) -> list[RawLabels]:
-    """Nothing for a table that does not hold points."""
-    table = read_table(file, _is_header)
-    if table is None:
+def read(file: LabelFile) -> list[RawLabels]:
+    if (table := read_table(file.path, _is_header)) is None:
         return []
     photo_column = next((column for column in _PHOTO_COLUMNS if column in table.columns), None)
     photos: dict[str, RawLabels] = {}
@@ -26,16 +23,16 @@ def read_points(file: Path, classes: ClassNames) -> list[RawLabels]:
         title = _IMAGEJ_TITLE.fullmatch(row.get("label", ""))
         photo = row[photo_column] if photo_column else title[1] if title else ""
         if photo not in photos:
-            photos[photo] = RawLabels(file, photo, named_after_photo=not photo)
+            photos[photo] = RawLabels(file.path, photo, named_after_photo=not photo)
         try:
             if photo_column and not photo:
                 raise ValueError("it names no photo")
             if row["x"] or row["y"]:
-                name = _class_of(row, photos[photo], classes, label_is_class=not title)
+                name = _class_of(row, photos[photo], file.classes(), label_is_class=not title)
                 photos[photo].points.append((name, parse_number(row["x"]), parse_number(row["y"])))
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
-    return list(photos.values()) if photos or photo_column else [RawLabels(file)]
+    return list(photos.values()) if photos or photo_column else [RawLabels(file.path)]
 
 
 def _is_header(columns: Collection[str]) -> bool:
@@ -47,7 +44,7 @@ def _class_of(row: dict[str, str], raw: RawLabels, classes: ClassNames, label_is
     if "class" in row:
         return label_name(row["class"])
     if "counter" in row:
-        return classes.name(int(parse_number(row["counter"])), raw)
+        return raw.class_name(int(parse_number(row["counter"])), classes)
     if "type" in row:  # the Cell Counter starts from 1
-        return classes.name(int(parse_number(row["type"])) - 1, raw)
-    return label_name(row["label"]) if label_is_class and row.get("label") else classes.name(0, raw)
+        return raw.class_name(int(parse_number(row["type"])) - 1, classes)
+    return label_name(row["label"]) if label_is_class and row.get("label") else raw.class_name(0, classes)

@@ -6,16 +6,19 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.class_names import ClassNames, encode_class_list
-from greenfly.data.formats.raw import RawLabels, label_name, stated_size
+from greenfly.data.class_names import encode_class_list, label_name
+from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
 from greenfly.io.numbers import parse_number
 from greenfly.io.text import plain_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_voc(file: Path, root: Element, classes: ClassNames) -> RawLabels:
-    raw = RawLabels(file, (root.findtext("filename") or "").strip(), looked_for=classes.looked_for)
+def read(file: LabelFile) -> list[RawLabels]:
+    if (root := file.xml).tag != "annotation":
+        return []
+    looked_for = file.classes(legends=True).looked_for
+    raw = RawLabels(file.path, (root.findtext("filename") or "").strip(), looked_for=looked_for)
     if (size := root.find("size")) is not None:
         raw.size = stated_size(size.findtext("width", "").strip(), size.findtext("height", "").strip())
     if root.get("verified") == "yes":  # LabelImg's "Verify Image"
@@ -25,10 +28,10 @@ def read_voc(file: Path, root: Element, classes: ClassNames) -> RawLabels:
             raise ValueError("an <object> has no <bndbox>")
         x1, y1, x2, y2 = map(parse_number, map(box.findtext, _CORNERS))
         raw.add_outline(label_name(found.findtext("name")), (x1, x2), (y1, y2))
-    return raw
+    return [raw]
 
 
-def encode_voc(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def encode(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     yield encode_class_list(labels)
     for photo, sample in samples.items():
         yield f"{Path(photo).stem}.xml", encode_voc_file(photo, sample)

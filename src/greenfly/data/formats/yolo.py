@@ -7,22 +7,33 @@ import numpy as np
 import yaml
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats.class_names import ClassNames, encode_class_list
-from greenfly.data.formats.layout import PART_NAMES
-from greenfly.data.formats.raw import RawLabels
+from greenfly.data.class_names import ClassNames, encode_class_list
+from greenfly.data.formats.base import LabelFile, RawLabels
+from greenfly.data.layout import PART_NAMES
 from greenfly.io.documents import read_text
 from greenfly.io.numbers import parse_number
 
 
-def read_yolo(file: Path, classes: ClassNames) -> RawLabels:
-    raw = RawLabels(file, in_fractions=True, looked_for=classes.looked_for)
-    for line_number, line in enumerate(read_text(file).splitlines(), 1):
+def read(file: LabelFile) -> list[RawLabels]:
+    """Notes are text files too, so one that no photo is named after counts only if it holds boxes."""
+    classes = file.classes()
+    raw = RawLabels(file.path, in_fractions=True, looked_for=classes.looked_for)
+    try:
+        _add_lines(raw, classes)
+    except ValueError:
+        if file.has_photo:
+            raise
+        return []
+    return [raw] if raw.boxes or file.has_photo else []
+
+
+def _add_lines(raw: RawLabels, classes: ClassNames) -> None:
+    for line_number, line in enumerate(read_text(raw.file).splitlines(), 1):
         if words := line.partition("#")[0].split():
             try:
                 _add_line(raw, words, classes)
             except ValueError as error:
                 raise ValueError(f"line {line_number}: {error}") from None
-    return raw
 
 
 def _add_line(raw: RawLabels, words: list[str], classes: ClassNames) -> None:
@@ -30,7 +41,7 @@ def _add_line(raw: RawLabels, words: list[str], classes: ClassNames) -> None:
     index, *values = map(parse_number, words)
     if len(values) < 4 or index < 0 or not index.is_integer():
         raise ValueError("expected a class number and at least four coordinates")
-    name = classes.name(int(index), raw)
+    name = raw.class_name(int(index), classes)
     if classes.has_keypoints:
         del values[4:]
     if len(values) % 2:
@@ -43,7 +54,7 @@ def _add_line(raw: RawLabels, words: list[str], classes: ClassNames) -> None:
         raw.add_outline(name, values[::2], values[1::2])
 
 
-def encode_yolo(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def encode(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     yield encode_class_list(labels)
     indices = {label: index for index, label in enumerate(labels)}
     for photo, sample in samples.items():

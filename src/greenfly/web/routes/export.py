@@ -10,7 +10,8 @@ from fastapi import APIRouter
 from fastapi.responses import Response, StreamingResponse
 
 from greenfly.core.boxes import Boxes
-from greenfly.data.formats.write import LabelFormat, write_dataset
+from greenfly.data import LabelFormat
+from greenfly.data.write import write_dataset
 from greenfly.errors import GreenflyError
 from greenfly.io.tables import Cell, csv_bytes
 from greenfly.monitor.records import RANGE_DEVIATIONS

@@ -1,25 +1,26 @@
-"""The files of a data set, and what its folders' names say about them."""
+"""The files of a data set, what its folders' names say about them, and which photo each label file means."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from greenfly.core.sample import Fault
-from greenfly.data.formats.legend import LEGENDS
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
-from greenfly.io.documents import MALFORMED, read_yaml
+from greenfly.io.documents import MALFORMED, read_text, read_yaml, reading
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"
 CLASS_LIST = "classes.txt"
 CLASS_LISTS = (CLASS_LIST, "classes.names", "obj.names", "_darknet.labels", "class_names.txt")
+LABELMAP = "labelmap.txt"
+LEGENDS = (LABELMAP, "_classes.csv")
 TEST_LIST = "test.txt"
 YAML_SUFFIXES = (".yaml", ".yml")
-LABEL_SUFFIXES = frozenset({".xml", ".json", ".txt", ".csv", ".tsv"})
 PART_NAMES = {"test": "test", "val": "val", "valid": "val", "validation": "val", "train": "train"}
 """What folders call the parts of a split, the most guarded first."""
 
@@ -52,18 +53,18 @@ class Layout:
             return self.root
         return file.parent if is_within(file.parent, self.root) else self.root.parent
 
-    def add(self, files: Iterable[Path]) -> None:
+    def add(self, files: Iterable[Path], label_suffixes: Container[str]) -> None:
         for file in files:
             suffix = file.suffix.lower()
             if suffix in PHOTO_SUFFIXES:
                 self.pictures.append(file)
             elif suffix in YAML_SUFFIXES or (file.name.lower() in _SETTINGS and not _labels_a_photo_called_test(file)):
                 self.settings.append(file)
-            elif suffix in LABEL_SUFFIXES:
+            elif suffix in label_suffixes:
                 self.label_files.append(file)
 
 
-def survey(path: Path) -> Layout:
+def survey(path: Path, label_suffixes: Container[str]) -> Layout:
     """List a folder, or the folder of a label file. Photos and labels that are kept apart find each other."""
     if not path.exists():
         raise GreenflyError(f"{path}: there is no such file or folder. Check the path.")
@@ -76,13 +77,13 @@ def survey(path: Path) -> Layout:
         folder = path if path.is_dir() else path.parent
         layout = Layout(folder, path)
     seen: set[str] = set()
-    layout.add(_walk(folder, seen, layout.faults))
+    layout.add(_walk(folder, seen, layout.faults), label_suffixes)
     if (shared := _folder_above_role(folder)) and _lacks_photos_or_labels(layout, folder):
         layout.root = shared
         stems = " ".join(file.stem.lower() for file in layout.label_files)
         for beside in sorted(shared.iterdir()):
             if beside.is_dir() and (is_role(beside.name) or beside.name.lower() in f"imagesets {stems}"):
-                layout.add(_walk(beside, seen, layout.faults))
+                layout.add(_walk(beside, seen, layout.faults), label_suffixes)
         layout.settings += _inherited_settings(shared)
     if layout.root.name:
         layout.settings += _inherited_settings(layout.root.parent)
@@ -90,6 +91,63 @@ def survey(path: Path) -> Layout:
         others = [file for file in layout.settings if file.suffix.lower() not in YAML_SUFFIXES]
         layout.settings = [layout.description, *others]
     return layout
+
+
+class PhotoIndex:
+    """Label files travel between computers, so the paths in them are only hints."""
+
+    def __init__(self, root: Path, photos: Iterable[Path]) -> None:
+        self._root = root
+        self._by_place: dict[Place, dict[str, list[Path]]] = {}
+        self._by_stem: dict[str, list[Path]] = {}
+        for photo in photos:
+            key = stem_key(photo.name)
+            self._by_place.setdefault(self.place(photo), {}).setdefault(key, []).append(photo)
+            self._by_stem.setdefault(key, []).append(photo)
+
+    def __contains__(self, name: str) -> bool:
+        return stem_key(name) in self._by_stem
+
+    def place(self, file: Path) -> Place:
+        return place_of(folders_below(self._root, file))
+
+    def find(self, file: Path, stated: str, hint: str = "") -> Path | None:
+        """The photo that `file` calls `stated`. `hint` is a second name for it, which settles ties."""
+        *folders, name = re.split(r"[\\/]+", stated)
+        key, own = stem_key(name), self.place(file)
+        tail = place_of(tuple(folder for folder in folders if folder not in ("", ".", "..")))
+        tried = [start + tail[cut:] for cut in range(len(tail)) for start in (own, ())] + [own]
+        # Where the expected folder holds photos, a namesake in some other folder is not the one that was labelled.
+        place = next((place for place in tried if place in self._by_place), ())
+        found = self._by_place.get(place, {}).get(key) or [
+            photo for photo in self._by_stem.get(key, ()) if self.place(photo)[: len(place)] == place
+        ]
+        if len(found) > 1:
+            return self._closest(found, file, folders, (name, re.split(r"[\\/]", hint)[-1]))
+        return found[0] if found else None
+
+    def _closest(self, photos: list[Path], file: Path, folders: Sequence[str], names: Sequence[str]) -> Path:
+        words = {*map(folded, (*folders_below(self._root, file), *folders)), *re.split(r"[_.]", folded(file.stem))}
+
+        def closeness(photo: Path) -> tuple[int, bool, bool, bool]:
+            shared = len(words.intersection(map(folded, folders_below(self._root, photo))))
+            return shared, photo.name in names, folded(photo.name) in map(folded, names), photo.stem in names
+
+        first, second, *_ = sorted(photos, key=closeness, reverse=True)
+        if closeness(first) == closeness(second):
+            raise GreenflyError(f"{file}: `{names[0]}` could be {first} or {second}. Rename or move one of them.")
+        return first
+
+
+def folded(name: str) -> str:
+    """Windows ignores case, and macOS spells accents in its own way."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def stem_key(name: str) -> str:
+    """`Leaf.1.JPG` and `leaf.1` both give `leaf.1`."""
+    stem, dot, suffix = (key := folded(name)).rpartition(".")
+    return stem if dot + suffix in PHOTO_SUFFIXES else key
 
 
 def is_role(folder_name: str) -> bool:
@@ -130,8 +188,8 @@ def _walk(top: Path, seen: set[str], faults: list[Fault]) -> Iterator[Path]:
 def _labels_a_photo_called_test(file: Path) -> bool:
     if file.name.lower() != TEST_LIST or not file.is_file():
         return False
-    with file.open("rb") as text:
-        return bool(re.match(rb"\s*(\d+( +[\d.]+){4}|\Z)", text.read(200)))
+    with reading(file, "Save it as plain text."):
+        return bool(re.match(r"\s*(\d+( +[\d.,]+){4}|\Z)", read_text(file)))
 
 
 def _lacks_photos_or_labels(layout: Layout, folder: Path) -> bool:

@@ -1,19 +1,46 @@
-"""The names of numbered classes, from the nearest data.yaml, classes.txt or legend of masks."""
+"""The names of classes. Numbered ones take theirs from the nearest data.yaml, classes.txt or legend of masks.
 
+The legends are CVAT's labelmap.txt and Roboflow's _classes.csv.
+"""
+
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from greenfly.data.formats.layout import CLASS_LIST, CLASS_LISTS, YAML_SUFFIXES, Layout
-from greenfly.data.formats.legend import BACKGROUND, LEGENDS, Colour, Legend, read_legend
-from greenfly.data.formats.raw import RawLabels, label_name
+from greenfly.data.layout import CLASS_LIST, CLASS_LISTS, LABELMAP, LEGENDS, YAML_SUFFIXES, Layout
 from greenfly.errors import GreenflyError
-from greenfly.io.documents import MALFORMED, cause_of, read_text, read_yaml
+from greenfly.io.documents import read_text, read_yaml, reading
+from greenfly.io.tables import read_table
+from greenfly.io.text import tidy_name
 
+BACKGROUND = ("background", "_background_", "__background__")
+Colour = tuple[int, ...]
+"""Red, green and blue."""
+
+_LABELMAP_LINE = re.compile(r"(.+?):\s*(\d+\s*,\s*\d+\s*,\s*\d+)?\s*(:[^:]*:[^:]*)?")
 # LabelImg starts every classes.txt with these, unless its user removes them.
 _LABELIMG_EXAMPLES = ("dog", "person", "cat", "tv", "car", "meatballs", "marinara sauce")
 _LABELIMG_EXAMPLE_COUNT = 15
+_ADVICE = "Correct it, or move it away."
+
+
+def label_name(value: object) -> str:
+    """`Aphid` and `aphid ` are one class."""
+    if not isinstance(value, str | int) or not (name := tidy_name(str(value).lower())):
+        raise ValueError("a label has no name")
+    return name
+
+
+def encode_class_list(labels: Sequence[str]) -> tuple[str, bytes]:
+    return CLASS_LIST, "".join(f"{label}\n" for label in labels).encode()
+
+
+@dataclass(frozen=True)
+class Legend:
+    by_value: dict[int, str]
+    by_colour: dict[Colour, set[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -26,16 +53,6 @@ class ClassNames:
     """Set where the numbers are a mask's own pixel values."""
     colours_met: dict[str, tuple[Colour, Path]] = field(default_factory=dict)
     """The colour that each class has had in the masks read so far, and where."""
-
-    def name(self, index: int, raw: RawLabels) -> str:
-        """Without a list, the first class is taken for aphids, and a fault says so."""
-        if index in self.names:
-            return self.names[index]
-        if self.file is not None:
-            raise GreenflyError(f"{raw.file}: it uses class {index}, which {self.file} does not name. Add the name.")
-        if not any(fault.kind == "unnamed" for fault in raw.faults):
-            raw.report("unnamed", f"its classes have no names, so the first is `aphid`. List them in a {CLASS_LIST}.")
-        return f"class {index}" if index else "aphid"
 
 
 class ClassLists:
@@ -64,18 +81,17 @@ class ClassLists:
 
 def read_description(file: Path) -> dict[str, Any]:
     """The settings of a YOLO data.yaml; none for any other YAML file."""
-    try:
+    with reading(file, _ADVICE):
         settings = read_yaml(file)
-    except MALFORMED as error:
-        raise _unreadable(file, error) from error
     return settings if isinstance(settings, dict) and settings.keys() & {"names", "train", "test"} else {}
 
 
 def _read_legend(file: Path) -> ClassNames | None:
-    try:
-        legend = read_legend(file) if file.name.lower() in LEGENDS else None
-    except MALFORMED as error:
-        raise _unreadable(file, error) from error
+    """None too for a namesake that holds something else: other tools use both names."""
+    if file.name.lower() not in LEGENDS:
+        return None
+    with reading(file, _ADVICE):
+        legend = _read_labelmap(file) if file.name.lower() == LABELMAP else _read_values(file)
     if legend is None:
         return None
     looked_for = tuple(name for name in legend.by_value.values() if name not in BACKGROUND)
@@ -85,7 +101,7 @@ def _read_legend(file: Path) -> ClassNames | None:
 def _read_list(file: Path) -> ClassNames | None:
     if file.name.lower() in LEGENDS:
         return None
-    try:
+    with reading(file, _ADVICE):
         if file.suffix.lower() in YAML_SUFFIXES:
             settings = read_description(file)
         else:
@@ -96,8 +112,6 @@ def _read_list(file: Path) -> ClassNames | None:
             raise ValueError("`names` is not a list")
         numbered = listed.items() if isinstance(listed, dict) else enumerate(listed)
         names = {int(index): label_name(name) for index, name in numbered}
-    except MALFORMED as error:
-        raise _unreadable(file, error) from error
     ordered = tuple(names.values())
     if ordered[: len(_LABELIMG_EXAMPLES)] == _LABELIMG_EXAMPLES:
         ordered = ordered[_LABELIMG_EXAMPLE_COUNT:]
@@ -112,9 +126,24 @@ def _fullest(lists: list[ClassNames]) -> ClassNames:
     return fullest
 
 
-def _unreadable(file: Path, error: Exception) -> GreenflyError:
-    return GreenflyError(f"{file}: it cannot be read ({cause_of(error)}). Correct it, or move it away.")
+def _read_labelmap(file: Path) -> Legend | None:
+    """Lines of `name:red,green,blue:parts:actions`."""
+    lines = [line for line in map(str.strip, read_text(file).splitlines()) if line and not line.startswith("#")]
+    if not any(map(_LABELMAP_LINE.fullmatch, lines)):
+        return None
+    names: list[str] = []
+    by_colour: dict[Colour, set[str]] = {}
+    for line in lines:
+        if not (entry := _LABELMAP_LINE.fullmatch(line)):
+            raise ValueError(f"{line!r:.40} is not like `aphid:250,50,83::`")
+        names.append(label_name(entry[1]))
+        if entry[2]:
+            by_colour.setdefault(tuple(map(int, entry[2].split(","))), set()).add(names[-1])
+    return Legend(dict(enumerate(names, 0 if set(names) & set(BACKGROUND) else 1)), by_colour)
 
 
-def encode_class_list(labels: Sequence[str]) -> tuple[str, bytes]:
-    return CLASS_LIST, "".join(f"{label}\n" for label in labels).encode()
+def _read_values(file: Path) -> Legend | None:
+    table = read_table(file, lambda columns: "pixel value" in columns and "class" in columns)
+    if table is None:
+        return None
+    return Legend({int(row["pixel value"]): label_name(row["class"]) for row in table.rows.values()})

@@ -4,12 +4,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from greenfly.data.formats.class_names import read_description
+from greenfly.data.class_names import read_description
 from greenfly.data.formats.cvat import photos_in_subset
-from greenfly.data.formats.layout import TEST_LIST, YAML_SUFFIXES, Layout, folders_below, is_role, is_within, place_of
-from greenfly.data.formats.match import PhotoIndex
-from greenfly.errors import GreenflyError
-from greenfly.io.documents import MALFORMED, cause_of, read_json, read_text, read_xml
+from greenfly.data.layout import (
+    TEST_LIST,
+    YAML_SUFFIXES,
+    Layout,
+    PhotoIndex,
+    folders_below,
+    is_role,
+    is_within,
+    place_of,
+)
+from greenfly.io.documents import MALFORMED, read_json, read_text, read_xml, reading
 
 TEST = "test"
 _COCO_TEST = re.compile(r"(instances_)?test(-dev)?(\d{4})?\.json", re.IGNORECASE)
@@ -74,11 +81,7 @@ def _longest_tail(folder: Path, entry: str) -> Path | None:
 
 
 def _listed_names(file: Path) -> list[str]:
-    try:
+    with reading(file, "Correct this list of test photos."):
         if file.suffix.lower() == ".json":
             return [str(image["file_name"]) for image in read_json(file)["images"]]
         return [line.strip() for line in read_text(file).splitlines()]
-    except MALFORMED as error:
-        raise GreenflyError(
-            f"{file}: this list of test photos cannot be read ({cause_of(error)}). Correct it."
-        ) from error

@@ -1,4 +1,4 @@
-"""Write labelled photos as a new data set."""
+"""Writing labelled photos as a new data set."""
 
 import itertools
 import re
@@ -6,24 +6,20 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from greenfly.core.sample import Sample
-from greenfly.data.formats.coco import encode_coco
-from greenfly.data.formats.layout import METADATA, SIDECAR
-from greenfly.data.formats.match import stem_key
-from greenfly.data.formats.sidecar import encode_sidecar
-from greenfly.data.formats.voc import encode_voc
-from greenfly.data.formats.yolo import encode_description, encode_yolo
-from greenfly.data.metadata import FOLDER, SOURCE_FOLDER, encode_metadata
+from greenfly.core.sample import Dataset, Sample
+from greenfly.data import LabelFormat
+from greenfly.data.formats import FORMATS, LABEL_SUFFIXES
+from greenfly.data.formats.masks import find_masks
+from greenfly.data.formats.yolo import encode_description
+from greenfly.data.held_out import TEST, find_test_photos, is_test_data, is_test_folder
+from greenfly.data.layout import METADATA, SIDECAR, PhotoIndex, stem_key, survey
+from greenfly.data.metadata import FOLDER, SOURCE_FOLDER, encode_metadata, encode_sidecar
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES
 from greenfly.io.files import new_folder
 from greenfly.io.text import plain_text
 
-LabelFormat = Literal["voc", "coco", "yolo"]
-
-_ENCODERS = {"voc": encode_voc, "coco": encode_coco, "yolo": encode_yolo}
 _RESERVED_STEMS = ("classes", "class_names", "test")  # their label files would be taken for lists
 
 
@@ -56,6 +52,24 @@ def write_dataset(
     return [written[position] for position in range(len(samples))]
 
 
+def convert_dataset(dataset: Dataset, source: Path, out: Path, label_format: LabelFormat) -> None:
+    """Write it again in the same folders, less such as `images`. Test photos, however marked, go to a test/."""
+    layout = survey(source, LABEL_SUFFIXES)
+    masks = find_masks(layout)
+    index = PhotoIndex(layout.root, (picture for picture in layout.pictures if picture not in masks))
+    held_out, all_held_out = find_test_photos(layout, index), is_test_data(source)
+    folders = []
+    for sample in dataset.samples:
+        place = index.place(sample.photo)
+        if all_held_out or sample.photo in held_out:
+            if TEST not in map(str.lower, place) and not is_test_folder(out):
+                place = (TEST, *place)
+        elif held_out and not place:  # other trainers search subfolders, and would find test/ below these
+            place = ("train",)
+        folders.append(Path(*place))
+    write_dataset(dataset.samples, dataset.labels, out, label_format, folders=folders)
+
+
 def _write_folder(
     folder: Path, samples: dict[str, Sample], labels: Sequence[str], label_format: LabelFormat, predicted: bool
 ) -> None:
@@ -67,7 +81,9 @@ def _write_folder(
             raise GreenflyError(f"{sample.photo}: it cannot be copied ({error.strerror}). Was it moved?") from error
         with source, (folder / name).open("xb") as copy:
             shutil.copyfileobj(source, copy)
-    for name, content in _ENCODERS[label_format](samples, labels):
+    encode = FORMATS[label_format].encode
+    assert encode, f"{label_format} is in LabelFormat, but has no encoder"
+    for name, content in encode(samples, labels):
         (folder / name).write_bytes(content)
     if table := encode_metadata(samples):
         (folder / METADATA).write_bytes(table)

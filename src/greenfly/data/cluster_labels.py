@@ -1,7 +1,11 @@
-"""A photo's cluster masks: read from its mask file, or derived from its boxes."""
+"""The cluster paper's labels for one photo.
+
+Its clusters are read from its mask or derived from its boxes. Their boxes then come in the paper's three variants: as
+drawn, with close ones merged, and with tiny clusters removed too.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,10 +13,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from greenfly.core.boxes import Boxes
+from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.clusters import APHID, CLUSTER, LINK, cluster_members
+from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
 from greenfly.core.sample import Dataset, Sample
-from greenfly.data.formats.mask_pixels import read_pixels
+from greenfly.data.formats.masks import read_pixels
 from greenfly.errors import GreenflyError
 from greenfly.images.read import turn_upright
 
@@ -100,3 +105,42 @@ def _from_boxes(sample: Sample, only: str | None) -> list[Region]:
         (math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)) for x1, y1, x2, y2 in boxes.corners.tolist()
     ]
     return [Region(x1, y1, np.ones((y2 - y1, x2 - x1), bool)) for x1, y1, x2, y2 in whole]
+
+
+class Labels(NamedTuple):
+    """The clusters of one picture."""
+
+    corners: Floats
+    areas: Floats
+    """Of their masks, in pixels."""
+
+    @classmethod
+    def of(cls, regions: Sequence[Region]) -> "Labels":
+        corners = np.array([region.corners for region in regions], np.float64).reshape(-1, 4)
+        return cls(corners, np.array([region.area for region in regions], np.float64))
+
+
+class Variant(NamedTuple):
+    """0 turns either step off."""
+
+    merge: float = 0
+    """In pixels."""
+    least_area: float = 0
+    """In pixels."""
+
+    def boxes(self, labels: Labels) -> Boxes:
+        merged = merge_close(labels, self.merge) if self.merge else labels
+        return Boxes.of(remove_tiny(merged, self.least_area).corners, CLUSTER)
+
+
+def merge_close(labels: Labels, gap: float) -> Labels:
+    """Boxes that lie `gap` or less apart become one, again and again, since a merged box reaches further."""
+    while len((pairs := close_pairs(labels.corners, gap))[0]):
+        groups = group_numbers(len(labels.corners), *pairs)
+        labels = Labels(group_hulls(labels.corners, groups), np.bincount(groups, labels.areas).astype(np.float64))
+    return labels
+
+
+def remove_tiny(labels: Labels, least_area: float) -> Labels:
+    kept = labels.areas >= least_area
+    return Labels(labels.corners[kept], labels.areas[kept])

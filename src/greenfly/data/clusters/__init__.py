@@ -1,1 +1,0 @@
-"""The cluster paper's data pipeline: from masks to folds of patches."""
