@@ -228,3 +228,9 @@ def test_one_start_for_several_videos_is_pointed_out(cli, tracks):
 def test_a_mistyped_quality_does_not_hide_an_infested_photo(cli):
     Path("counts.csv").write_text(f"photo,quality,level,lat,lon\na.jpg,ok.,severe,{LAT},{LON}")
     assert "line 2: 'ok.' is no quality" in cli("map", "counts.csv", "--out", "map").stderr
+
+
+def test_the_page_of_a_field_with_nothing_to_spray(cli):
+    Path("results.jsonl").write_text(record(position={"lat": LAT, "lon": LON}))
+    assert cli("map", "results.jsonl", "--out", "map").status == 0
+    assert "Metres north" in Path("map/map.html").read_text("utf-8")

@@ -339,3 +339,13 @@ def test_the_table_shows_names_as_typed_and_cuts_nothing_short(cli, monkeypatch)
     assert heading.rstrip().endswith("Decision")
     assert row.startswith(name)
     assert "1,234.0" in row
+
+
+def test_a_boards_chart_shows_its_catch_and_all_insects(cli):
+    rows = ["01,A,0,0", "03,A,6,10", "06,A,21,40", "06,Read once,3,3"]
+    Path("sheet.csv").write_text("\n".join(["date,place,count,insects", *(f"2026-06-{row}" for row in rows)]))
+    assert cli("trend", "sheet.csv", "--kind", "board", "--out", "out").status == 0
+    page = Path("out/report.html").read_text("utf-8")
+    assert page.count("<svg") == 1
+    assert "(dashed: all insects)" in page
+    assert "<title>2026-06-06: 5.0</title>" in page

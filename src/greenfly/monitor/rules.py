@@ -1,6 +1,6 @@
 """Decision rules: treat, wait or sample more.
 
-A new threshold is a table in rules.toml, with its source. A new kind of condition is a field of `Rule` and a test in
+A new threshold is a table in rules.toml, with its source. A new kind of condition is a field of `Rule` and a check in
 `decide`.
 """
 

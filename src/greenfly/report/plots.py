@@ -94,7 +94,7 @@ def new_figure(width: float, height: float) -> Iterator["Figure"]:
 def to_svg(figure: "Figure", description: str, tooltips: Mapping[str, Sequence[str]], standalone: bool = True) -> str:
     """One `svg` element, for a page or a file. `tooltips` names the markers of each line, by the line's `gid`."""
     file = io.BytesIO()
-    figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     document = minidom.parseString(file.getvalue())
     svg = document.getElementsByTagName("svg")[0]
     svg.setAttribute("role", "img")
