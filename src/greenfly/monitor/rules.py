@@ -33,6 +33,8 @@ _BUNDLED = Path(__file__).with_suffix(".toml")
 class Rule(BaseModel, strict=True, frozen=True, extra="forbid"):
     """Either a `mean` of aphids a unit, or a `share` of units with more than `over` aphids."""
 
+    name: str = ""
+    """Of its table, as written."""
     unit: Literal["leaf", "plant", "stem"]
     """A board only warns."""
     source: str
@@ -79,7 +81,7 @@ def read_rules(own: Path | None = None) -> dict[str, Rule]:
     for file in filter(None, (_BUNDLED, own)):
         try:
             for name, entry in tomllib.loads(read_text(file)).items():
-                rules[name.lower()] = Rule.model_validate(entry)
+                rules[name.lower()] = Rule.model_validate(entry).model_copy(update={"name": name})
         except MALFORMED as error:
             cause = f"[{name}]: {validation_cause(error)}" if isinstance(error, ValidationError) else cause_of(error)
             raise GreenflyError(f"{file}: its rules cannot be read ({cause}). See docs/decisions.md.") from error

@@ -52,7 +52,7 @@ def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le
 
 @router.get("/rules")
 def list_rules(app: App) -> Response:
-    return JSONResponse([{"name": name, **dict(rule), "wording": rule.wording} for name, rule in app.rules.items()])
+    return JSONResponse([rule.model_dump() | {"wording": rule.wording} for rule in app.rules.values()])
 
 
 @router.put("/settings", status_code=204)
