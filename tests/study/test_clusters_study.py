@@ -41,14 +41,14 @@ def test_no_run_meets_its_test_photos_and_one_really_trains(data, tmp_path, monk
     run = study.runs["vfnet-resnet18-64", "cleaned", 0]
     run = replace(run, job=replace(run.job, steps=2))
     runs.train_and_test(run, lambda _: None)
-    outcome = runs.read_outcome(run)
-    assert (outcome.steps, [len(found) for found in outcome.found.values()]) == (2, [8, 4])
+    result = runs.read_result(run)
+    assert (result.steps, [len(found) for found in result.found.values()]) == (2, [8, 4])
 
 
 def test_the_tables_for_a_model_that_finds_the_original_labels(cli, data, tmp_path, monkeypatch):
     def train_and_test(run, _):
         found = {name: [sample.boxes for sample in samples] for name, samples in run.tests.items()}
-        runs._write(runs.RunResult(1, "", 1, {"cluster": 0.5}, found), run.outcome_path)
+        runs._write(runs.RunResult(1, "", 1, {"cluster": 0.5}, found), run.result_path)
 
     monkeypatch.setattr(runs, "train_and_test", train_and_test)
     monkeypatch.setattr("greenfly.study.timing._trial", lambda job: (1e-6, 1))
@@ -80,4 +80,4 @@ def test_runs_go_to_ray_and_come_back(data, tmp_path):
     run = study.runs["greenfly", "original", 0]
     run = replace(run, job=replace(run.job, steps=1, start=read_model()))
     assert list(run_on_ray("local", [run])) == [run]
-    assert runs.read_outcome(run).steps == 1
+    assert runs.read_result(run).steps == 1

@@ -78,7 +78,7 @@ def _run_missing(runs: Sequence["Run"], ray: str | None) -> None:
     from greenfly.study.runs import run_on_ray, train_and_test
     from greenfly.study.timing import expected_seconds, in_words
 
-    missing = [run for run in runs if not run.outcome_path.exists()]
+    missing = [run for run in runs if not run.result_path.exists()]
     if missing:
         show_note(
             f"{len(missing)} of {len(runs)} runs are to do, in about {in_words(expected_seconds(missing))} on this "

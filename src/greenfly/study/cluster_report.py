@@ -13,7 +13,7 @@ from greenfly.evaluate.precision import Curve, Overlaps
 from greenfly.report.document import Document, ReportRow, Section, Statistic
 from greenfly.report.plots import curves_plot
 from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, RunKey
-from greenfly.study.runs import RunResult, read_outcome
+from greenfly.study.runs import RunResult, read_result
 from greenfly.study.training_table import training_section
 from greenfly.train.job import Job
 
@@ -28,9 +28,9 @@ def cluster_report(study: ClusterStudy, preset: str) -> Document:
     figures: ByFold = defaultdict(lambda: defaultdict(list))
     examples: dict[str, tuple[Job, RunResult]] = {}
     for place, run in study.runs.items():
-        outcome = read_outcome(run)
-        examples.setdefault(place.architecture, (run.job, outcome))
-        for name, value in _figures(study, place, outcome):
+        result = read_result(run)
+        examples.setdefault(place.architecture, (run.job, result))
+        for name, value in _figures(study, place, result):
             figures[place.architecture, place.variant][name].append(value)
     sections = [
         _table_2(study, figures),
@@ -57,16 +57,16 @@ def voc_curve(found: Sequence[Boxes], samples: Sequence[Sample], min_iou: float 
     return Curve.of(overlaps.voc_hits(), len(overlaps.truth))
 
 
-def _figures(study: ClusterStudy, place: RunKey, outcome: RunResult) -> Iterator[tuple[str, float]]:
+def _figures(study: ClusterStudy, place: RunKey, result: RunResult) -> Iterator[tuple[str, float]]:
     photos, variants = study.cut.folds[place.fold], study.preset.variants
     labelled = {name: study.cut.patches(photos, variant, keep_emptied=True) for name, variant in variants.items()}
     for name, patches in labelled.items():
-        yield f"AP on {name}", voc_curve(outcome.found[PATCHES], patches).area()
+        yield f"AP on {name}", voc_curve(result.found[PATCHES], patches).area()
 
     # As in the paper, a patch without a box is dropped.
     filled = [index for index, patch in enumerate(labelled[place.variant]) if len(patch.boxes)]
     found, own = (
-        [outcome.found[PATCHES][index] for index in filled],
+        [result.found[PATCHES][index] for index in filled],
         [labelled[place.variant][index] for index in filled],
     )
     curve = voc_curve(found, own)
@@ -75,10 +75,10 @@ def _figures(study: ClusterStudy, place: RunKey, outcome: RunResult) -> Iterator
     yield from ((f"IoU {limit}", voc_curve(found, own, limit).area()) for limit in IOUS)
 
     wholes = [study.cut.whole(photo, variants[place.variant]) for photo in photos]
-    counted = [above_thresholds(finds, outcome.thresholds) for finds in outcome.found[PHOTOS]]
+    counted = [above_thresholds(finds, result.thresholds) for finds in result.found[PHOTOS]]
     overlaps = Overlaps.of(counted, [photo.boxes for photo in wholes])
     hits = int(overlaps.voc_hits().sum())
-    yield "whole AP", voc_curve(outcome.found[PHOTOS], wholes).area()
+    yield "whole AP", voc_curve(result.found[PHOTOS], wholes).area()
     yield "whole recall", hits / len(overlaps.truth)
     yield "false alarms", (len(overlaps.found) - hits) / len(wholes)
 

@@ -28,7 +28,7 @@ from greenfly.study.pepper import (
     TEST,
     with_conditions,
 )
-from greenfly.study.runs import Run, read_outcome
+from greenfly.study.runs import Run, read_result
 from greenfly.study.timing import tile_milliseconds
 from greenfly.study.training_table import training_section
 
@@ -41,10 +41,10 @@ class _Judged:
     """One run, on the test photos and their darkened copies."""
 
     def __init__(self, run: Run, samples: Sequence[Sample]) -> None:
-        self.run, self.outcome = run, read_outcome(run)
-        found = self.outcome.found[TEST] + self.outcome.found[LOW_LIGHT]
+        self.run, self.result = run, read_result(run)
+        found = self.result.found[TEST] + self.result.found[LOW_LIGHT]
         columns = (SCENE, LIGHT, AGGREGATION)
-        self.evaluation: Evaluation = evaluate(samples, run.job.labels, found, self.outcome.thresholds, by=columns)
+        self.evaluation: Evaluation = evaluate(samples, run.job.labels, found, self.result.thresholds, by=columns)
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -69,7 +69,7 @@ def pepper_report(runs: Sequence[Run], preset: str) -> Document:
         _breakdown(judged, SCENE, "Counts against truth", lambda: "".join(_scene_pictures(judged))),
         _breakdown(judged, LIGHT, "By light level"),
         _breakdown(judged, AGGREGATION, "By aggregation level"),
-        training_section({name: (one.run.job, one.outcome) for name, one in judged.items()}, _ALIKE),
+        training_section({name: (one.run.job, one.result) for name, one in judged.items()}, _ALIKE),
     ]
     return Document(f"The pepper study, with the {preset} preset", list(_introduction(first)), sections)
 
@@ -115,8 +115,8 @@ def _comparison(judged: dict[str, _Judged]) -> Section:
             "Model": name,
             **_figures(judged[name], judged[BASELINE]),
             "ms": Statistic(times[name], ".1f"),
-            "Steps": judged[name].outcome.steps,
-            "Start": judged[name].outcome.started_from,
+            "Steps": judged[name].result.steps,
+            "Start": judged[name].result.started_from,
         }
         for name in _COMPARED
     ]
@@ -133,8 +133,8 @@ def _ablation(judged: dict[str, _Judged]) -> Section:
             "Model": name,
             **{title: "yes" if name == IMPROVED or name.endswith(end) else "" for title, end in _ADD_ONS.items()},
             **_figures(judged[name], judged[BASELINE]),
-            "Steps": judged[name].outcome.steps,
-            "Start": judged[name].outcome.started_from,
+            "Steps": judged[name].result.steps,
+            "Start": judged[name].result.started_from,
         }
         for name in ABLATION
     ]

@@ -51,7 +51,7 @@ class Run:
         return self.job.out.stem
 
     @property
-    def outcome_path(self) -> Path:
+    def result_path(self) -> Path:
         return self.job.out.with_suffix(".npz")
 
 
@@ -72,17 +72,17 @@ def train_and_test(run: Run, show: Callable[[Status], None]) -> None:
     model = read_model(run.job.out)
     counter, card = Counter(model), model.card
     found = {name: finds_on(counter, samples) for name, samples in run.tests.items()}
-    _write(RunResult(card.parameters, card.started_from, card.steps, model.thresholds, found), run.outcome_path)
+    _write(RunResult(card.parameters, card.started_from, card.steps, model.thresholds, found), run.result_path)
 
 
-def read_outcome(run: Run) -> RunResult:
+def read_result(run: Run) -> RunResult:
     try:
-        with np.load(run.outcome_path) as stored:
+        with np.load(run.result_path) as stored:
             facts = json.loads(stored["facts"].item())
             boxes = Boxes(stored["corners"], stored["labels"], stored["scores"])
     except (OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
         raise GreenflyError(
-            f"{run.outcome_path}: it is damaged ({error}). Delete it, and repeat the command."
+            f"{run.result_path}: it is damaged ({error}). Delete it, and repeat the command."
         ) from error
     counts = facts.pop("found")
     spans = pairwise(accumulate(chain(*counts.values()), initial=0))
@@ -90,9 +90,9 @@ def read_outcome(run: Run) -> RunResult:
     return RunResult(**facts, found=found)
 
 
-def _write(outcome: RunResult, path: Path) -> None:
-    facts = vars(outcome) | {"found": {name: list(map(len, photos)) for name, photos in outcome.found.items()}}
-    boxes, packed = Boxes.join(finds for photos in outcome.found.values() for finds in photos), io.BytesIO()
+def _write(result: RunResult, path: Path) -> None:
+    facts = vars(result) | {"found": {name: list(map(len, photos)) for name, photos in result.found.items()}}
+    boxes, packed = Boxes.join(finds for photos in result.found.values() for finds in photos), io.BytesIO()
     np.savez_compressed(
         packed, facts=json.dumps(facts), corners=boxes.corners, labels=boxes.labels, scores=boxes.scores
     )

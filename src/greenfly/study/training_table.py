@@ -9,15 +9,15 @@ from greenfly.train.job import Job
 
 def training_section(models: Mapping[str, tuple[Job, RunResult]], note: str) -> Section:
     rows: list[ReportRow] = []
-    for name, (job, outcome) in models.items():
+    for name, (job, result) in models.items():
         crops = dict.fromkeys("{} x {} px".format(*job.recipe.batch_at(progress)) for progress in (0, 1))
         rows.append(
             {
                 "Model": name,
-                "Parameters": outcome.parameters,
-                "Start": outcome.started_from,
+                "Parameters": result.parameters,
+                "Start": result.started_from,
                 "Optimiser": f"{job.recipe.optimiser} at {job.recipe.rate:g}",
-                "Steps": outcome.steps,
+                "Steps": result.steps,
                 "Crops a step": ", then ".join(crops),
             }
         )
