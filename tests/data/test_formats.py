@@ -167,6 +167,7 @@ def test_index_masks_in_a_folder_of_any_name(read, names):
         {"leaf.csv": " ,Area,Mean,X,Y\n1,0,90,40.5,25\n"},
         {"leaf.csv": "Day 1\n\nX;Y\n;\n40,5;25\n"},
         {"Results.csv": " ,Label,X,Y,Counter,Count\n1,leaf.jpg:0001-0025,40.5,25,0,1\n"},
+        {"leaf.csv": "class,x,y\n\uff41\uff50\uff48\uff49\uff44,40.5,25\n"},
         {"leaf.tsv": "Type\tSlice\tX\tY\tValue\n1\t1\t40.5\t25\t90\n"},
         {
             "points.csv": "survey id,image,class,x,y\n,leaf.jpg,Aphid,40.5,25.0",

@@ -166,6 +166,14 @@ def test_metadata_as_a_spreadsheet_saves_it():
     assert read_dataset("set/y").samples[0].metadata == {"light": "shade", "folder": "."}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_pasted_spaces_and_excels_encodings_make_no_other_value(encoding):
+    make("a 1.jpg", "b .jpg", **{"a 1.txt": "", "b .txt": ""})
+    Path("set/metadata.csv").write_text("photo,board\na\xa01.jpg,Süd\xa01\nb .jpg,Süd  1\n", encoding)
+    dataset = read_dataset("set")
+    assert ([sample.metadata["board"] for sample in dataset.samples], dataset.faults) == (["Süd 1", "Süd 1"], ())
+
+
 @pytest.mark.parametrize(
     ("table", "cause"),
     [("name,light", "no column"), ("photo,n\na.jpg,1", "several photos"), ("photo,n\nx/a,1\nx/a,2", "line 3")],

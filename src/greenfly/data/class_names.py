@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from greenfly.data.layout import CLASS_LIST, CLASS_LISTS, LABELMAP, LEGENDS, YAML_SUFFIXES, Layout
 from greenfly.errors import GreenflyError
@@ -27,8 +28,8 @@ _ADVICE = "Correct it, or move it away."
 
 
 def label_name(value: object) -> str:
-    """`Aphid` and `aphid ` are one class."""
-    if not isinstance(value, str | int) or not (name := tidy_name(str(value).lower())):
+    """`Aphid`, `aphid ` and the same in full-width letters are one class."""
+    if not isinstance(value, str | int) or not (name := tidy_name(normalize("NFKC", str(value)).lower())):
         raise ValueError("a label has no name")
     return name
 

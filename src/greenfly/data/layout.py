@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,6 +11,7 @@ from greenfly.core.sample import Fault
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES, SYSTEM_FOLDERS
 from greenfly.io.documents import MALFORMED, read_text, read_yaml, reading
+from greenfly.io.text import tidy_name
 
 SIDECAR = "greenfly.json"
 METADATA = "metadata.csv"
@@ -140,14 +140,14 @@ class PhotoIndex:
 
 
 def folded(name: str) -> str:
-    """Windows ignores case, and macOS spells accents in its own way."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Windows ignores case, macOS spells accents in its own way, and pasted names bring odd spaces."""
+    return tidy_name(name).casefold()
 
 
 def stem_key(name: str) -> str:
     """`Leaf.1.JPG` and `leaf.1` both give `leaf.1`."""
     stem, dot, suffix = (key := folded(name)).rpartition(".")
-    return stem if dot + suffix in PHOTO_SUFFIXES else key
+    return stem.rstrip() if dot + suffix in PHOTO_SUFFIXES else key
 
 
 def is_role(folder_name: str) -> bool:
