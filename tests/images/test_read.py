@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from greenfly import GreenflyError
 from greenfly.images import formats
@@ -111,6 +111,24 @@ def test_transparent_parts_are_white(tmp_path):
     assert_reads_as(expected, encoded("PNG", Image.fromarray(rgba)), tmp_path)
 
 
+@pytest.mark.usefixtures("_both_sizes")
+@pytest.mark.parametrize("band", [0, 20, RGB[..., 1].astype(int) * 2 - 100], ids=["empty", "even", "infrared"])
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "premultiplied"])
+def test_a_fourth_band_that_is_no_mask_is_left_out(kind, band, tmp_path):
+    image = Image.fromarray(np.dstack([RGB, np.broadcast_to(np.clip(band, 0, 255), RGB.shape[:2]).astype(np.uint8)]))
+    data = encoded("PNG" if kind == "PNG" else "TIFF", image)
+    if kind == "premultiplied":
+        data = data.replace(struct.pack("<HHIH", 338, 3, 1, 2), struct.pack("<HHIH", 338, 3, 1, 1))
+        assert Image.open(io.BytesIO(data)).tag_v2[338] == (1,)
+    assert_reads_as(RGB, data, tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_four_bands_of_12_bits(suffix, tmp_path):
+    deep = np.rint(RGB[..., [2, 1, 0, 1]] * (4095 / 255)).astype(np.uint16)
+    assert_reads_as(RGB, cv2.imencode(suffix, deep)[1].tobytes(), tmp_path)
+
+
 def test_one_pixel(tmp_path):
     data = encoded("JPEG", IMAGE.resize((1, 1)), exif=turned(6))
     assert_reads_as(by_pillow(data), data, tmp_path)
@@ -156,6 +174,20 @@ def test_a_truncated_photo_is_an_error(kind, options, kept, tmp_path):
 def test_a_truncated_jpeg_that_was_patched_up_is_an_error(ending):
     with pytest.raises(GreenflyError, match="cut short"):
         read_photo(encoded("JPEG")[:-400] + ending)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("quirk", [b"", b"\0\0\0"], ids=["alone", "behind a harmless quirk"])
+def test_a_jpeg_with_a_hole_is_an_error(quirk, options):
+    data = encoded("JPEG", **options).replace(b"\xff\xdb", quirk + b"\xff\xdb", 1)
+    with pytest.raises(GreenflyError, match="damaged"):
+        read_photo(data[:-700] + data[-400:])
+
+
+def test_a_progressive_jpeg_without_its_last_scan_is_an_error():
+    data = encoded("JPEG", progressive=True)
+    with pytest.raises(GreenflyError, match="cut short"):
+        read_photo(data[: data.rindex(b"\xff\xc4")])
 
 
 @pytest.mark.parametrize("read", [read_photo, read_header])
@@ -250,7 +282,10 @@ def test_a_real_heic(shared):
 
     path = shared / "data/camera/phone.HEIC"
     photo = read_photo(path)
-    assert np.array_equal(photo.pixels, np.asarray(pi_heif.open_heif(path)))
+    stored = pi_heif.open_heif(path)
+    profiles = io.BytesIO(stored.info["icc_profile"]), ImageCms.createProfile("sRGB")
+    expected = ImageCms.profileToProfile(Image.fromarray(np.asarray(stored)), *profiles)  # from Display P3
+    assert cv2.absdiff(photo.pixels, np.asarray(expected)).max() <= 1
     assert (read_header(path), photo.taken) == (Header(3024, 4032, 1), "2022-02-16T12:55:41+01:00")
     with pytest.raises(GreenflyError, match="cut short"):
         read_photo(path.read_bytes()[:-1000])

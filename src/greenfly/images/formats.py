@@ -1,8 +1,11 @@
 """Open a photo file of any format and decode it, holding little more than one copy of the pixels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -13,14 +16,17 @@ from PIL.ExifTags import Base
 from PIL.ImageFile import ImageFile
 
 from greenfly.core.boxes import Pixels
+from greenfly.errors import GreenflyError
+from greenfly.images.colour import cmyk_to_srgb, to_srgb
 
 FORMAT_NAMES = "JPEG, PNG, TIFF, HEIC, AVIF, WebP or BMP"
 
 _STRIP_PIXELS = 1 << 20
 _LARGE_PIXELS = 1 << 24
-# What libjpeg says when part of the picture is lost. It would fill that part with grey and go on.
-_LOST_PIXELS = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
-_END_OF_JPEG = b"\xff\xd9"
+_THUMBNAIL_SIDE = 320
+_MOST_TIFF_DIRECTORIES = 64
+_REDUCED_OR_MASK = 0b101  # bits of a TIFF's NewSubfileType
+_SENSOR_DATA = (32803, 34892)  # a TIFF's PhotometricInterpretation: colour filter array, linear raw
 
 
 def open_image(file: IO[bytes]) -> ImageFile | None:
@@ -29,14 +35,13 @@ def open_image(file: IO[bytes]) -> ImageFile | None:
     Unlike `Image.open`, this imports only the plugin that is needed, and admits a large scan without lifting Pillow's
     size limit for the whole process.
     """
-    start = file.read(32)
-    file.seek(0)
+    start, page = file.read(32), 0
     if start.startswith(b"\xff\xd8\xff"):
         plugin = "Jpeg"
     elif start.startswith(b"\x89PNG"):
         plugin = "Png"
     elif start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        plugin = "Tiff"
+        plugin, page = "Tiff", _tiff_page(file, start)
     elif start.startswith(b"RIFF") and start[8:12] == b"WEBP":
         plugin = "WebP"
     elif start.startswith(b"BM"):
@@ -48,35 +53,39 @@ def open_image(file: IO[bytes]) -> ImageFile | None:
         _check_heif_is_whole(file)
     else:
         return None
+    file.seek(0)
     module = import_module("pi_heif.as_plugin" if plugin == "Heif" else f"PIL.{plugin}ImagePlugin")
     image: ImageFile = getattr(module, f"{plugin}ImageFile")(file)
-    if plugin == "Png" and "exif" not in image.info and (exif := _late_png_exif(file)):
+    if plugin == "Tiff":
+        image.seek(page)
+        # Pillow would divide by a fourth band that is tagged as premultiplied alpha, though it may be data.
+        image.tile = [tile._replace(args=(tile[3][0].replace("RGBa", "RGBA"), *tile[3][1:])) for tile in image.tile]  # type: ignore[index]
+    elif plugin == "Png" and "exif" not in image.info and (exif := _late_png_exif(file)):
         image.info["exif"] = exif
+    elif plugin == "Avif":
+        image.info["nclx_profile"] = _avif_nclx(file)
     return image
 
 
 def decode(image: ImageFile, file: IO[bytes]) -> Pixels:
-    """The pixels of an image that was just opened from `file`. The image is spent afterwards."""
-    if image.format == "JPEG":
-        file.seek(0)
-        pixels = _decode_jpeg(file.read(), image)
-        if pixels is not None:
-            return pixels
+    """The sRGB pixels of an image that was just opened from `file`. The image is spent afterwards."""
+    if image.format == "JPEG" and (jpeg := _decode_jpeg(image, file)) is not None:
+        return to_srgb(jpeg, image)
     deep = has_deep_colour(image)
     pixels = _decode_large(image) if image.width * image.height > _LARGE_PIXELS else to_rgb(image)
     if deep and pixels.max() < 16:
         del pixels
-        return _decode_deep_colour(file)
-    return pixels
+        pixels = _decode_deep_colour(file, image.tell())
+    return to_srgb(pixels, image)
 
 
 def has_deep_colour(image: ImageFile) -> bool:
     """Whether an undecoded image has 16-bit colour, of which Pillow keeps only the high bytes."""
-    return image.mode == "RGB" and any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
+    return image.mode[:3] == "RGB" and any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
 
 
 def to_rgb(image: Image.Image, out: Pixels | None = None) -> Pixels:
-    """Any of Pillow's modes as RGB, with transparent parts on white."""
+    """Any of Pillow's modes as RGB, with the transparent parts of a cut-out on white."""
     image.load()
     pixels = np.empty((image.height, image.width, 3), np.uint8) if out is None else out
     if image.mode.startswith(("I", "F")):
@@ -85,11 +94,67 @@ def to_rgb(image: Image.Image, out: Pixels | None = None) -> Pixels:
         for rows, strip in _strips(image):
             pixels[rows] = _to_bytes(np.asarray(strip), white)[..., None]
         return pixels
+    is_cut_out = image.has_transparency_data and _alpha_is_a_mask(image)
     for rows, strip in _strips(image):
-        if strip.has_transparency_data:
+        if is_cut_out:
             strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
-        pixels[rows] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+        elif strip.mode == "CMYK":
+            strip = cmyk_to_srgb(strip)
+        elif strip.mode not in ("RGB", "RGBA", "RGBX"):
+            strip = strip.convert("RGBA")
+        pixels[rows] = np.frombuffer(strip.tobytes("raw", "RGB"), np.uint8).reshape(strip.height, -1, 3)
     return pixels
+
+
+def _alpha_is_a_mask(image: Image.Image) -> bool:
+    """A mask is opaque or clear nearly everywhere. Any other fourth band is data, such as infrared or depth."""
+    alpha = np.asarray(image.resize((256, 256), Image.Resampling.NEAREST).convert("RGBA"))[..., 3]
+    return bool(alpha.max() == 255 and np.isin(alpha, (0, 255)).mean() > 0.9)
+
+
+def _tiff_page(file: IO[bytes], start: bytes) -> int:
+    """The number of the one page that is a photo, and not a preview, an overview or a mask."""
+    directories = list(islice(_tiff_directories(file, start), _MOST_TIFF_DIRECTORIES))
+    if start[8:11] == b"CR\x02" or any(
+        Base.DNGVersion in tags or tags.get(Base.PhotometricInterpretation) in _SENSOR_DATA for _, tags in directories
+    ):
+        raise GreenflyError(
+            "it is a camera's raw file, of which only a preview can be read. Export it as JPEG or TIFF."
+        )
+    sides = [
+        (page, max(tags[Base.ImageWidth], tags.get(Base.ImageLength, 0)))
+        for page, tags in directories
+        if Base.ImageWidth in tags
+        and not tags.get(Base.NewSubfileType, 0) & _REDUCED_OR_MASK
+        and tags.get(Base.SubfileType) != 2  # the older tag for a reduced copy
+    ]
+    # Not every writer tags its thumbnail.
+    thumbnail_side = min(max((side for _, side in sides), default=0) // 2, _THUMBNAIL_SIDE)
+    pages = [page for page, side in sides if side > thumbnail_side]
+    if len(pages) > 1:
+        raise GreenflyError("it has several pages, and a count is of one photo. Save each page as a file of its own.")
+    if pages and pages[0] is not None:
+        return pages[0]
+    if any(Base.ImageWidth in tags for _, tags in directories):
+        raise GreenflyError("only a preview in it can be read. Export the full photo as JPEG or plain TIFF.")
+    raise EOFError("it has no page")
+
+
+def _tiff_directories(file: IO[bytes], start: bytes) -> Iterator[tuple[int | None, Mapping[int, Any]]]:
+    """The number and tags of each page. SubIFDs hang from a page, and have no number."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    header = start[: 16 if start[2] == 43 else 8]  # BigTIFF's is longer
+    waiting: list[tuple[int | None, int]] = [(0, ImageFileDirectory_v2(header).next)]
+    seen = {0}
+    for page, offset in waiting:
+        if offset not in seen:
+            seen.add(offset)
+            file.seek(offset)
+            (tags := ImageFileDirectory_v2(header)).load(file)
+            yield page, tags
+            if page is not None:
+                waiting += [(page + 1, tags.next), *((None, int(sub)) for sub in np.ravel(tags.get(Base.SubIFDs, ())))]
 
 
 def _check_heif_is_whole(file: IO[bytes]) -> None:
@@ -102,7 +167,6 @@ def _check_heif_is_whole(file: IO[bytes]) -> None:
         end += (int.from_bytes(start[8:]) if length == 1 else length) or size - end
         if end > size and start[4:8] in (b"meta", b"mdat", b"free"):  # Anything else is a maker's trailer.
             raise EOFError(f"{end - size:,} bytes are missing")
-    file.seek(0)
 
 
 def _late_png_exif(file: IO[bytes]) -> bytes:
@@ -116,20 +180,41 @@ def _late_png_exif(file: IO[bytes]) -> bytes:
     return b""
 
 
-def _decode_jpeg(data: bytes, image: ImageFile) -> Pixels | None:
-    """None leaves the photo to Pillow: CMYK, unusual subsampling, or a quirk that libjpeg only warns of."""
-    if not image.info.get("progressive") and not data.endswith(_END_OF_JPEG):
-        # Some cameras omit the marker. A photo that lacks more than that still fails, on its missing blocks.
-        # Zeros would decode as blocks, and are what an interrupted copy leaves.
-        data = data.rstrip(b"\0") + _END_OF_JPEG
+def _avif_nclx(file: IO[bytes]) -> dict[str, int]:
+    """The codes of the colour space, which Pillow does not pass on, under the names that a HEIC gives them."""
+    file.seek(0)
+    codes = file.read(4096).partition(b"colrnclx")[2]
+    return {"color_primaries": int.from_bytes(codes[:2]), "transfer_characteristics": int.from_bytes(codes[2:4])}
+
+
+def _decode_jpeg(image: ImageFile, file: IO[bytes]) -> Pixels | None:
+    """None leaves the photo to Pillow: CMYK, unusual subsampling, or a quirk in the header."""
+    file.seek(0)
+    data = file.read()
+    # The exact transform and smooth upsampling are Pillow's settings, so both give the same pixels.
+    by_libjpeg: Callable[..., Pixels] = partial(simplejpeg.decode_jpeg, data, "RGB", fastdct=False, fastupsample=False)
+    with suppress(ValueError):
+        pixels = by_libjpeg(strict=True)
+        return None if image.mode == "CMYK" else pixels
+    _check_jpeg_is_whole(data)
+    # Some cameras omit the end marker. Pillow insists on it, rightly where whole scans may be missing.
+    if image.mode != "CMYK" and not image.info.get("progressive"):
+        with suppress(ValueError):
+            return by_libjpeg(strict=False)
+    return None
+
+
+def _check_jpeg_is_whole(data: bytes) -> None:
+    """libjpeg warns alike of harmless quirks and of lost blocks, which it paints grey. FFmpeg fails only on those."""
+    import av
+
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"err_detect": "explode", "lowres": "3"}
     try:
-        # The exact transform and smooth upsampling are Pillow's settings, so both give the same pixels.
-        pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB", fastdct=False, fastupsample=False, strict=True)
-    except ValueError as error:
-        if any(sign in str(error).lower() for sign in _LOST_PIXELS):
-            raise
-        return None
-    return None if image.mode == "CMYK" else pixels
+        with suppress(av.error.PatchWelcomeError):  # a kind of JPEG that it cannot judge
+            decoder.decode(av.Packet(data.rstrip(b"\0")))  # An interrupted copy leaves zeros, which decode as blocks.
+    except av.FFmpegError as error:
+        raise ValueError("part of the picture is lost") from error
 
 
 def _decode_large(image: ImageFile) -> Pixels:
@@ -138,25 +223,26 @@ def _decode_large(image: ImageFile) -> Pixels:
     stored = image.size
     if image.format == "TIFF" and image.getexif().get(Base.Orientation) in (5, 6, 7, 8):
         stored = height, width
-    if image.mode not in ("RGB", "RGBA", "CMYK") or image.format not in ("JPEG", "PNG", "TIFF", "BMP"):
+    mode = "RGBX" if image.mode == "RGB" and not image.has_transparency_data else image.mode
+    if mode not in ("RGBX", "RGBA", "CMYK") or image.format not in ("JPEG", "PNG", "TIFF", "BMP"):
         if image.format == "TIFF":  # Pillow applies its own size limit if it has to find the memory.
             image.im = Image.new(image.mode, stored, None).im
         return to_rgb(image)
     memory = np.zeros(height * width * 4, np.uint8)
-    image.im = Image.core.map_buffer(memory, stored, "raw", 0, (image.mode, 0, 1))  # type: ignore[attr-defined]
+    image.im = Image.frombuffer(mode, stored, memory).im
     # Each strip is copied out before it is written back, and lands no later in memory than it came from.
     return to_rgb(image, out=memory[: height * width * 3].reshape(height, width, 3))
 
 
-def _decode_deep_colour(file: IO[bytes]) -> Pixels:
+def _decode_deep_colour(file: IO[bytes], page: int) -> Pixels:
     """Colour of 12 bits or fewer stored in 16, which is black in its high bytes."""
     import cv2
 
     file.seek(0)
-    values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None:
+    _, pages = cv2.imdecodemulti(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED, range=(page, page + 1))
+    if not pages:
         raise ValueError("its 16-bit colour cannot be decoded")
-    rgb = np.asarray(values, np.uint16)[..., 2::-1]
+    rgb = np.asarray(pages[0], np.uint16)[..., 2::-1]
     return _to_bytes(np.arange(4096), _white_level(float(rgb.max())))[rgb]
 
 

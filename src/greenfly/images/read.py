@@ -19,6 +19,7 @@ from PIL.ImageFile import ImageFile
 from greenfly.core.boxes import Pixels
 from greenfly.core.result import Position
 from greenfly.errors import GreenflyError
+from greenfly.images.colour import to_srgb
 from greenfly.images.formats import FORMAT_NAMES, decode, has_deep_colour, open_image, to_rgb
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
@@ -102,18 +103,18 @@ def _read_file(file: IO[bytes], name: str | None, max_pixels: int | None = None)
 def _read_image(image: Image.Image) -> Photo:
     with _explained(os.fsdecode(getattr(image, "filename", "") or "The PIL image")):
         _check_size(*image.size)
-        # Only the file has the low bytes of 16-bit colour, and shows whether a HEIC is whole.
+        # Only the file has the low bytes of 16-bit colour, and shows whether a HEIC is whole or a page is a preview.
         if (
             isinstance(image, ImageFile)
             and image.fp
             and not image.tell()
-            and (has_deep_colour(image) or image.format == "HEIF")
+            and (has_deep_colour(image) or image.format == "HEIF" or (image.format == "TIFF" and image.tile))
         ):
             image.fp.seek(0)
             return _read_file(image.fp, None)
         image.load()  # A PNG's EXIF may follow its pixels.
         turn, taken, position = _pending_turn(image), _taken(image), _position(image)
-        return Photo(turn_upright(to_rgb(image), turn), None, taken, position)
+        return Photo(turn_upright(to_srgb(to_rgb(image), image), turn), None, taken, position)
 
 
 def _checked_array(array: NDArray[Any]) -> Pixels:
@@ -132,7 +133,7 @@ def _checked_array(array: NDArray[Any]) -> Pixels:
 def _open(file: IO[bytes], max_pixels: int | None = None) -> ImageFile:
     image = open_image(file)
     if image is None:
-        cause = "it is not a photo in a known format" if file.read(1) else "it is empty"
+        cause = "it is not a photo in a known format" if file.tell() else "it is empty"
         raise GreenflyError(f"{cause}. Copy it from the camera again, or save it as {FORMAT_NAMES}.")
     _check_size(*image.size, max_pixels)
     return image

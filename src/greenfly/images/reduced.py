@@ -1,5 +1,6 @@
 """A small copy of a photo, read without decoding all of a JPEG."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -7,6 +8,8 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Pixels
+from greenfly.images.colour import to_srgb
+from greenfly.images.formats import open_image
 from greenfly.images.pyramid import halve
 from greenfly.images.read import read_header, read_photo, turn_upright
 
@@ -15,16 +18,14 @@ def read_reduced(path: Path, side: int) -> Pixels:
     """The upright photo, reduced until its long side is at most `side`."""
     header = read_header(path)
     shrink = max(step for step in (1, 2, 4, 8) if step == 1 or max(header.width, header.height) >= step * side)
-    try:
-        data = path.read_bytes()
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        if colours in ("CMYK", "YCCK"):
-            raise ValueError("only the full reader knows inks")
-        stored = simplejpeg.decode_jpeg(data, min_width=width // shrink, min_height=height // shrink, strict=True)
-        pixels = turn_upright(stored, header.orientation)
-    except (ValueError, OSError):  # another format, or a fault, which the full reader explains
-        pixels = read_photo(path).pixels
-    return reduced(pixels, side)
+    # Any other kind of file, and any fault, is left to the full reader.
+    with suppress(ValueError, OSError), path.open("rb") as file:
+        if (image := open_image(file)) and image.format == "JPEG" and image.mode != "CMYK":
+            file.seek(0)
+            width, height = image.width // shrink, image.height // shrink
+            stored = simplejpeg.decode_jpeg(file.read(), min_width=width, min_height=height, strict=True)
+            return reduced(turn_upright(to_srgb(stored, image), header.orientation), side)
+    return reduced(read_photo(path).pixels, side)
 
 
 def reduced(pixels: Pixels, side: int) -> Pixels:
