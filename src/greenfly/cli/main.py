@@ -1,6 +1,8 @@
 """The `greenfly` command: one registering line for each subcommand."""
 
+import glob
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -66,8 +68,19 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file name may not fit the terminal's encoding
+    arguments = sys.argv[1:]
+    if sys.platform == "win32":
+        arguments = [name for argument in arguments for name in _expanded(argument)]
     try:
-        app(with_ray_address(sys.argv[1:]), prog_name="greenfly")
+        app(with_ray_address(arguments), prog_name="greenfly")
     except GreenflyError as error:
         show_error(error)
         sys.exit(1)
+
+
+def _expanded(argument: str) -> list[str]:
+    """Windows' shells leave `~`, `*` and `?` to the program. Square brackets are plain letters there."""
+    path = os.path.expanduser(argument)  # noqa: PTH111  (a Path would mangle a URL)
+    if "*" not in path and "?" not in path:
+        return [path]
+    return sorted(glob.glob(path.replace("[", "[[]"), recursive=True)) or [argument]  # noqa: PTH207
