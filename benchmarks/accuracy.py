@@ -1,68 +1,127 @@
-"""Score a model on the test photos, at default settings, and print Markdown tables.
+"""Score a model on the test photos, and print Markdown tables. Every photo is scored, whatever its quality.
 
-    .venv/bin/python benchmarks/accuracy.py ../shared/data
-
-Every photo is scored, whatever its quality.
+.venv/bin/python benchmarks/accuracy.py ../shared/data [PART...]
 """
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from spoiled import SPOILERS, recoloured
 
-import greenfly
-from greenfly.core.boxes import Boxes
+from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.geometry import iou
+from greenfly.core.model import read_model
 from greenfly.core.result import Result
-from greenfly.core.sample import Dataset
+from greenfly.core.sample import Dataset, Sample
 from greenfly.core.stream import stream
 from greenfly.data.augment import Picture
-from greenfly.data.paste import cut_out, scatter
 from greenfly.data.read import read_dataset
-from greenfly.detect.counter import Counter
-from greenfly.evaluate.evaluation import SCORE_FLOOR, evaluate
+from greenfly.detect.counter import EFFORTS, Counter
+from greenfly.evaluate.evaluation import SCORE_FLOOR
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "recipes"))
 from colony_video import HALF, first_frame
+from model_labels import centre_matches
+from paste import cut_out, scatter
+from photo_sets import BOARDS, read_set
 
-ANY_LABEL = {"sorghum": False, "closeups": False, "traps": True, "clean-leaves": False, "pans": False}
+SETS = ("colonies", "other-leaves", "clean-leaves", "sorghum", "closeups", "traps", *BOARDS[2:], "pans")
 # What is pasted, and its length in pixels. The boards' own insects have a median of 34.
 PASTED = {"closeups": (20, 50), "sorghum": (8, 20), "traps": (20, 50)}
 PASTED_PER_BOARD = 10
 
 
-def show_sets(counter: Counter, sets: dict[str, Dataset], results: dict[str, list[Result]]) -> None:
-    print("| Set | Photos | AP50 | Count error | Bias | Mean error a photo | Exact | Flagged for quality |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for name, dataset in sets.items():
-        found = [result.detections for result in results[name]]
-        judged = evaluate(dataset.samples, dataset.labels, found, counter.model.thresholds, any_label=ANY_LABEL[name])
-        figures = judged.headline()
-        cells = [figures.get(key, "") for key in ("photos", "ap50", "count_error", "bias", "mae", "exact")]
-        flagged = sum(result.quality != "ok" for result in results[name])
-        print(f"| {name}{', any label' * ANY_LABEL[name]} | {' | '.join(map(str, cells))} | {flagged} |")
-    for name in ("traps", "pans"):
-        labels = Boxes.join(result.counted for result in results[name]).labels
-        print(f"\nOn {name}, {np.mean(labels == 'aphid'):.1%} of the finds are called aphid.")
+def figures_of(samples: Sequence[Sample], results: Sequence[Result], any_label: bool = False) -> dict[str, float]:
+    """`recall` asks only that a true box holds a counted centre, which suits loose labels. A photo is `silent` if it
+    holds ten or more, passes as ok and counts under a quarter of them."""
+    truth = [Boxes.of(sample.boxes.corners) for sample in samples]
+    found, counted = (
+        [Boxes.of(own.corners, "", own.scores)[any_label | (own.labels == "aphid")] for own in part]
+        for part in zip(*((result.detections, result.counted) for result in results), strict=True)
+    )
+    true, got = np.array(list(map(len, truth))), np.array(list(map(len, counted)))
+    ok = np.array([result.quality == "ok" for result in results])
+    figures = {"photos": len(true), "flagged": 1 - ok.mean()}
+    if not true.sum():
+        return figures | {"false a photo": got.mean(), "exactly 0": np.mean(got == 0)}
+    ends = [result.range["all" if any_label else "aphid"] for result in results]
+    low, high = np.transpose(ends)
+    return figures | {
+        "AP50": average_precision(found, truth),
+        "count error": np.abs(got - true).sum() / true.sum(),
+        "bias": got.sum() / true.sum() - 1,
+        "recall": sum(len(centre_matches(*pair)[0]) for pair in zip(counted, truth, strict=True)) / true.sum(),
+        "silent": ((true >= 10) & ok & (got < true / 4)).sum() / max((true >= 10).sum(), 1),
+        "range holds": ((low <= true) & (true <= high))[ok].mean() if ok.any() else np.nan,
+        "range reaches": (true <= high)[ok].mean() if ok.any() else np.nan,
+        "upper end / count": np.median(
+            [end / count for end, count in zip(high[ok], got[ok], strict=True) if count >= 10] or [np.nan]
+        ),
+        "called aphid": np.mean(Boxes.join(result.counted for result in results).labels == "aphid"),
+    }
 
 
-def show_ranges(sets: dict[str, Dataset], results: dict[str, list[Result]]) -> None:
-    held, half_widths = [], []
-    for name, key in (("sorghum", "aphid"), ("traps", "all")):
-        for sample, result in zip(sets[name].samples, results[name], strict=True):
-            low, high = result.range[key]
-            count = result.counts.get(key, len(result.counted))
-            held.append(low <= len(sample.boxes) <= high)
-            half_widths += [(high - low) / 2 / count] if count >= 20 else []
-    print(
-        f"\nRanges hold the truth on {np.mean(held):.0%} of the {len(held)} sorghum and trap photos. "
-        f"From a count of 20, the median half-width is {np.median(half_widths):.0%} of it."
+def show_table(rows: dict[str, dict[str, float]]) -> None:
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    print(f"\n| | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
+    for name, row in rows.items():
+        print(
+            f"| {name} | {' | '.join(f'{row[column]:.3g}' if column in row else '' for column in columns)} |",
+            flush=True,
+        )
+
+
+def counted_as(
+    counter: Counter, samples: Sequence[Sample], change: Callable[[Pixels], Pixels] | None = None
+) -> list[Result]:
+    def count(sample: Sample) -> Result:
+        photo = encode_jpeg(change(read_photo(sample.photo).pixels)) if change else sample.photo
+        return counter.count(photo, SCORE_FLOOR)
+
+    return list(stream(count, samples))
+
+
+def show_sets(counter: Counter, sets: dict[str, Dataset], records: Path | None) -> None:
+    results = {name: counted_as(counter, dataset.samples) for name, dataset in sets.items()}
+    show_table({name: figures_of(sets[name].samples, results[name], name in BOARDS) for name in sets})
+    lone = []
+    for sample, result in zip(sets["sorghum"].samples, results["sorghum"], strict=True):
+        true, found = sample.boxes, result.counted[result.counted.labels == "aphid"]
+        near = np.linalg.norm(true.centres[:, None] - true.centres, axis=2) < 5 * true.lengths[:, None]
+        lone += np.isin(np.arange(len(true)), centre_matches(found, true)[1])[near.sum(axis=1) == 1].tolist()
+    print(f"\nOf {len(lone)} sorghum aphids with no other within five body lengths, {sum(lone)} are found.")
+    for name, own in results.items() if records else ():
+        (records / f"{name}.jsonl").write_text("".join(json.dumps(result.to_record()) + "\n" for result in own))
+
+
+def show_look_alikes(counter: Counter, data: Path) -> None:
+    held_out = {name: read_set(data, name).held_out.samples for name in ("look-alikes", "things")}
+    show_table({f"{name}, held out": figures_of(own, counted_as(counter, own)) for name, own in held_out.items()})
+    kitchen = counter.count(data / "camera/phone.HEIC")
+    print(f"\nA kitchen has the quality `{kitchen.quality}`, and {kitchen.counts['aphid']} false aphids.")
+
+
+def show_spoiled(counter: Counter, samples: Sequence[Sample]) -> None:
+    infested = [sample for sample in samples if len(sample.boxes) >= 10]
+    rows = {name: figures_of(infested, counted_as(counter, infested, spoil)) for name, spoil in SPOILERS.items()}
+    show_table(
+        {name: {key: row[key] for key in ("photos", "recall", "flagged", "silent")} for name, row in rows.items()}
+    )
+
+
+def show_recoloured(counter: Counter, samples: Sequence[Sample]) -> None:
+    changes = {f"traps, {colour} with a grid": partial(recoloured, colour=colour) for colour in ("white", "blue")}
+    show_table(
+        {name: figures_of(samples, counted_as(counter, samples, change), True) for name, change in changes.items()}
     )
 
 
@@ -161,22 +220,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds sorghum/test and the others")
     parser.add_argument("--model", type=Path, help="a model to score in place of the bundled one")
-    parser.add_argument("--thorough", action="store_true", help="score that setting, on the real photos alone")
-    arguments = parser.parse_args()
-    counter = greenfly.load(arguments.model, thorough=arguments.thorough)
-    sets = {name: read_dataset(arguments.data / name / "test") for name in ANY_LABEL}
-    results = {
-        name: list(stream(lambda sample: counter.count(sample.photo, SCORE_FLOOR), dataset.samples))
-        for name, dataset in sets.items()
+    parser.add_argument("parts", nargs="*", help="sets, look-alikes, spoiled, recoloured, pasted, changes or colony")
+    parser.add_argument("--mode", choices=EFFORTS, default="default")
+    parser.add_argument("--records", type=Path, help="a folder for each set's JSON lines, for another scorer")
+    arguments = parser.parse_intermixed_args()
+    counter, data = Counter(read_model(arguments.model), mode=arguments.mode), arguments.data
+    sets = {name: read_dataset(data / name / "test") for name in SETS}
+    parts = {
+        "sets": partial(show_sets, counter, sets, arguments.records),
+        "look-alikes": partial(show_look_alikes, counter, data),
+        "spoiled": partial(show_spoiled, counter, sets["sorghum"].samples),
+        "recoloured": partial(show_recoloured, counter, sets["traps"].samples),
+        "pasted": partial(show_pasted, counter, sets),
+        "changes": partial(show_changes, counter, sets),
+        "colony": partial(show_colony, counter, data),
     }
-    print(f"Model {counter.model_id}\n")
-    show_sets(counter, sets, results)
-    show_ranges(sets, results)
-    if arguments.thorough:
-        return
-    show_pasted(counter, sets)
-    show_changes(counter, sets)
-    show_colony(counter, arguments.data)
+    print(f"Model {counter.model_id}")
+    for name in arguments.parts or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

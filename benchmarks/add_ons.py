@@ -22,7 +22,7 @@ from greenfly.nn.detector import Detector
 from greenfly.nn.yolo.add_ons import CBAM, BiFPN, TransformerEncoder
 from greenfly.study.accuracy import Accuracy
 from greenfly.study.timing import tile_milliseconds
-from greenfly.train.own_photos import VALIDATION, job_for
+from greenfly.train.data import VALIDATION, job_for
 from greenfly.train.run import train
 
 TILE = 256
@@ -53,7 +53,7 @@ def main() -> None:
     ARCHITECTURES.update(cbam=with_after_stages(CBAM, range(3)), transformer=with_after_stages(TransformerEncoder, [2]))
     ARCHITECTURES["bifpn"] = Architecture(with_bifpn)
     job = job_for(read_dataset(arguments.data, for_training=True), Path(), 10, start=None)
-    job = replace(job, steps=arguments.steps, recipe=replace(job.recipe, pauses=0))
+    job = replace(job, steps=arguments.steps, recipe=replace(job.recipe, validations=0))
     jobs = {
         "none": job,
         "CBAM": replace(job, architecture="cbam"),

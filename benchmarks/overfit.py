@@ -19,19 +19,19 @@ import torch
 
 from greenfly.core.boxes import Boxes
 from greenfly.data.cluster_labels import Variant, hull_regions
-from greenfly.data.crop import Crop
+from greenfly.data.crops import Crop
 from greenfly.data.patches import Cutting, cut_patches
 from greenfly.data.read import read_dataset
-from greenfly.detect.find import find_insects
-from greenfly.detect.runtime import Runtime
+from greenfly.detect.multiscale import detect
+from greenfly.detect.runtime import Device
+from greenfly.detect.tiles import Network
 from greenfly.evaluate.precision import UNMATCHED, Overlaps, average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
+from greenfly.train.config import quick_recipe
 from greenfly.train.export import counting_graph
-from greenfly.train.learner import Learner
-from greenfly.train.loop import learn
-from greenfly.train.presets import quick_recipe
+from greenfly.train.trainer import Trainer, train_steps
 
 CROPS = 4
 SURE = 0.4
@@ -54,17 +54,22 @@ def cluster_crop(sample) -> Crop:
 def fit_and_compare(name: str, crops: list[Crop], steps: int) -> str:
     torch.manual_seed(0)
     began, labels = time.monotonic(), crops[0].boxes.labels[:1].tolist()
-    learner = Learner(build_detector(name, 1, pretrained=True), replace(quick_recipe(name), rate=5e-4, warm_up=0.1))
+    trainer = Trainer(
+        build_detector(name, 1, pretrained=True), replace(quick_recipe(name), learning_rate=5e-4, warm_up=0.1)
+    )
     the_same_crops = SimpleNamespace(batch=lambda *_: crops)
-    for _ in learn(learner, the_same_crops, labels, (step / steps for step in range(steps))):
+    for _ in train_steps(trainer, the_same_crops, labels, (step / steps for step in range(steps))):
         pass
-    detector = learner.average.cpu()
+    detector = trainer.ema.cpu()
     plan = replace(detector.head.plan, levels=1)
     networks = (
         lambda tile: [output.numpy() for output in detector(torch.from_numpy(tile)[None])],
-        Runtime(counting_graph(detector, [crop.pixels for crop in crops])),
+        Device().load_for_tiles(counting_graph(detector, [crop.pixels for crop in crops])),
     )
-    found = [[find_insects(Pyramid(crop.pixels), net, plan, labels, 0.02) for crop in crops] for net in networks]
+    found = [
+        [detect(Pyramid(crop.pixels), Network(net, plan.strides, labels), plan, 0.02) for crop in crops]
+        for net in networks
+    ]
     scores = [average_precision(own, [crop.boxes for crop in crops]) for own in found]
     sure = [finds[finds.scores >= SURE] for finds in found[0]]
     again = int((Overlaps.of(found[1], sure).match(0.75) != UNMATCHED).sum())

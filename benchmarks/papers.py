@@ -21,7 +21,7 @@ import greenfly
 from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import clusters_of
 from greenfly.core.geometry import union_area
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.data.read import read_dataset
 from greenfly.detect.counter import Counter
 from greenfly.evaluate.precision import UNMATCHED, Overlaps

@@ -4,7 +4,7 @@ The peers are AGPL, so they live in an environment of their own:
 
     python3 -m venv .venv-peers
     .venv-peers/bin/pip install -c requirements.lock ultralytics==8.4.190 sahi==0.12.8 openvino nncf simplejpeg
-    .venv/bin/python benchmarks/speed.py ../shared/data/sorghum/test --peer-python .venv-peers/bin/python
+    .venv/bin/python benchmarks/speed.py ../shared/data --peer-python .venv-peers/bin/python
 
 Every contender runs in a process of its own. They take turns, and each keeps its best round.
 """
@@ -81,6 +81,10 @@ def own_contenders(number: int, model: list[object]) -> dict[str, Contender]:
             count_folder(photos, number, *model, out=True).seconds / number
         ),
         "greenfly from Python, warm": partial(time_helper, (*helper, "count"), number),
+        "greenfly from Python, warm, fast": partial(time_helper, (*helper, "fast"), number),
+        "greenfly count --fast, start-up included": lambda photos: (
+            count_folder(photos, number, *model, "--fast").seconds / number
+        ),
         "JPEG decoding alone, one thread": partial(time_helper, (*helper, "decode"), number),
     }
 
@@ -117,7 +121,11 @@ def show_race(contenders: dict[str, Contender], photos: Photos, rounds: int) -> 
 
 def show_start_up(photo: Path, model: list[object], repeats: int) -> None:
     print(f"\n| A new process, median of {repeats} | Seconds |\n|---|--:|")
-    for name, words in {"One 640 px photo": ["count", photo, *model], "`greenfly --help`": ["--help"]}.items():
+    for name, words in {
+        "One 640 px photo": ["count", photo, *model],
+        "With `--fast`": ["count", photo, *model, "--fast"],
+        "`greenfly --help`": ["--help"],
+    }.items():
         print(f"| {name} | {statistics.median(run(*GREENFLY, *words).seconds for _ in range(repeats)):.2f} |")
 
 
@@ -139,7 +147,7 @@ def hardware() -> str:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="a folder of 640 px photos with a COCO annotations.json")
+    parser.add_argument("data", type=Path, help="the folder that holds sorghum/test and colonies/test")
     parser.add_argument("--peer-python", type=Path, help="the Python that has the peers; without it they are left out")
     parser.add_argument("--model", type=Path, help="a model to time in place of the bundled one")
     parser.add_argument("--photos", type=int, default=100, help="photos in each folder (default: %(default)s)")
@@ -163,6 +171,8 @@ def main() -> None:
         print(f"{hardware()}; {platform.system()}, {', '.join(software)}.")
         print(f"Folders of {arguments.photos} photos, best of {arguments.rounds} rounds.\n")
         show_race(contenders, photos, arguments.rounds)
+        hard = time_helper((sys.executable, HERE / "speed_own.py", *model, "count"), 2 * len(photos.hard), photos.hard)
+        print(f"\nA hard photo of 12 MP takes {hard:.2f} s from Python, warm.")
         show_start_up(photos.small, model, repeats=2 * arguments.rounds + 1)
         show_memory(photos.dense, model, [min(arguments.photos, 20), *([2000] if arguments.long else [])])
 

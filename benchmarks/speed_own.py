@@ -25,8 +25,12 @@ def count(counter: Counter, photos: list[Path]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
-    parser.add_argument("task", choices=["count", "decode"])
+    parser.add_argument("task", choices=["count", "fast", "decode"])
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    work = decode if arguments.task == "decode" else partial(count, greenfly.load(arguments.model))
+    work = (
+        decode
+        if arguments.task == "decode"
+        else partial(count, greenfly.load(arguments.model, fast=arguments.task == "fast"))
+    )
     print(seconds_a_photo(work, sorted(arguments.folder.iterdir())))

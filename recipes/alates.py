@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from paste import Cutout
 
 from greenfly.core.boxes import Floats
-from greenfly.data.paste import Cutout
 
 _SIDE = 128
 

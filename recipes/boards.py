@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from paste import Cutout, cut_out, scatter
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.sample import Sample
 from greenfly.data.crops import Edit
-from greenfly.data.paste import Cutout, cut_out, scatter
 
 # White, twice more in other light, three blues, green, red and orange, against the yellow's own brightness.
 _BOARD_COLOURS = (

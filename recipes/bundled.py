@@ -1,169 +1,145 @@
-"""Train the bundled model: `python recipes/bundled.py DATA WORK`, then copy WORK/aphids.greenfly to the assets.
+"""Train the bundled model: `python recipes/bundled.py DATA START WORK`, then copy WORK/aphids.greenfly to the assets.
 
-The first stage sees leaves alone, so its model also serves to measure learning a new insect from nothing. The second
-adds sticky boards. The third adds water, clutter, cast skins, leaf spots, and unlabelled photos as the second counts
-them thoroughly. A stage that is done is skipped, and a killed one goes on.
+START is a model of the small network to go on from. There are two rounds, each of which trains the small network and
+then the verifier. The first leaves out `colonies` and the apple leaves, so its model shows what to expect of a source
+that was never met. That model then labels what the sets leave unmarked, and the second round learns from all of it.
+A step that is done is skipped, and a killed one goes on.
 """
 
 import argparse
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-import clutter
-import colony
-from boards import Paster, Stock, cutouts_of
+from greenfly.cli.process import start_training_process
+
+start_training_process()
+
+# ruff: noqa: E402
+import model_labels
+import verifier
+from finishing import finished, kept
 from photo_sets import CREDITS, PhotoSet, read_set
-from self_labels import model_labelled
-from spots import as_bare, look_alikes
-from water import Water
+from sources import Material, for_verifier, sources_of
 
-from greenfly.core.card import Credit
-from greenfly.core.model_file import read_model
+from greenfly.core.boxes import Boxes
+from greenfly.core.model import Mode, Model, read_model, write_model
 from greenfly.core.sample import Sample
-from greenfly.data.crops import Source
-from greenfly.data.paste import Cutout
-from greenfly.train.fit import Status
-from greenfly.train.job import Job
-from greenfly.train.recipe import Recipe
-from greenfly.train.run import train
+from greenfly.data.crops import CropSampler, Source
+from greenfly.detect.counter import Counter
+from greenfly.detect.verifier import WINDOW
+from greenfly.evaluate.trial import finds_on
+from greenfly.train.config import Recipe, TrainingJob
+from greenfly.train.run import Status, train
 
-STEPS = {"leaves": 3_500, "boards": 40_000, "aphids": 56_000}
-MEMORY = 6e9
-KNOWN_FAILURES = (
-    "On a kind of photo that it never met, expect far worse than its scores. Trained without closeups, for an eighth "
-    "of the steps, the same recipe has AP50 0.15 and a count error of 87% on their test photos.",
-    "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
-    "aphid and insect, not the split between them.",
-    "It learned water pans from rendered water alone. It undercounts them, beyond its range, and calls any small, "
-    "slender insect in one an aphid.",
-    "Aphids that lie on top of each other in dense colonies are undercounted.",
-    "It has seen few cast skins and no labelled mummy. Under about 15 px, they and pale specks can count as aphids.",
-    "Most of its small aphids were pale sorghum aphids. Check overlays for other species under about 15 px.",
-    "On leaves, other insects were hardly labelled, so they are often missed or called aphids.",
-)
+STEPS = {1: 11_000, 2: 20_000}
+WINDOWS = {1: 20_000, 2: 36_000}
+EPOCHS = 5
+RECIPE = Recipe(learning_rate=2e-3, late_from=0.94, validations=20, memory=9e9)
 
 
 @dataclass
-class Stages:
+class Rounds:
     data: Path
+    start: Model
     work: Path
     sets: dict[str, PhotoSet]
 
-    @cached_property
-    def colony_half(self) -> tuple[Sample, Sample]:
-        return colony.left_half(self.data, self.work)
+    def run(self) -> None:
+        leaves = self.sets["other-leaves"]
+        no_apples = tuple(sample for sample in leaves.learned.samples if not sample.photo.name.startswith("apple"))
+        fewer = {name: own for name, own in self.sets.items() if name != "colonies"}
+        fewer["other-leaves"] = replace(leaves, learned=replace(leaves.learned, samples=no_apples))
+        first, windows = self.round(1, self.start, Material(self.data, self.work, fewer), self.sorghum_labels, [])
+        material, labelled = Material(self.data, self.work, self.sets), self.sorghum_labels | self.labels_by(first)
+        second, _ = self.round(2, first, material, labelled, windows)
+        write_model(finished(second, material, labelled, self.work / "2"), self.work / "aphids.greenfly")
+        without = finished(first, Material(self.data, self.work, fewer), self.sorghum_labels, self.work / "1")
+        write_model(without, self.work / "without-colonies.greenfly")
+
+    def round(
+        self, number: int, start: Model, material: Material, labelled: dict, earlier: list[verifier.Windows]
+    ) -> tuple[Model, list[verifier.Windows]]:
+        """The small network, and then the verifier, which also learns from the `earlier` windows."""
+        small, head = self.work / f"{number}.greenfly", self.work / f"{number}.verifier.onnx"
+        sources = sources_of(material, labelled, number)
+        if not small.exists():
+            job = TrainingJob(
+                out=small,
+                labels=("aphid", "insect"),
+                sources=list(sources.values()),
+                validation={name: self.sets[name].held_out for name in ("sorghum", "closeups")},
+                minutes=0,
+                steps=STEPS[number],
+                start=start,
+                recipe=RECIPE,
+                any_camera=True,
+                seed=number,
+            )
+            train(job, time.monotonic(), _show, lambda _: None)
+        model, saved = read_model(small), self.work / f"{number}.windows.npy"
+        # Colonies that the small network has not learned, so that it errs on them as on a stranger's.
+        fresh = for_verifier(sources_of(material, labelled, 10 + number))
+        windows = [*earlier, verifier.encoded_windows(model, self.encoder, fresh, WINDOWS[number], saved, number)]
+        if not head.exists():
+            head.write_bytes(verifier.trained_verifier(windows, len(model.card.labels), EPOCHS, number))
+        return replace(model, encoder=self.encoder, verifier=head.read_bytes()), windows
 
     @cached_property
-    def cutouts(self) -> dict[str, list[Cutout]]:
-        most = {"closeups": 12, "sorghum": 4, "traps": 6}
-        found = {name: cutouts_of(self.sets[name].learned.samples, most[name]) for name in most if name in self.sets}
-        aphids, skins = (cutouts_of([sample], 50) for sample in self.colony_half)
-        return {"closeups": aphids, "colony": aphids, "skins": skins} | found
+    def encoder(self) -> bytes:
+        if not (saved := self.work / "encoder.onnx").exists():
+            sources = [Source(own.learned.samples[:3]) for name, own in self.sets.items() if name != "colonies"]
+            crops = CropSampler(sources, self.start.plan, 1e9, 0).batch(16, WINDOW)
+            saved.write_bytes(verifier.quantised_encoder([crop.pixels for crop in crops]))
+        return saved.read_bytes()
 
-    def paster(self, chance: float, **stocks: tuple[float, float, float]) -> Paster:
-        """Each stock has its share, and the shortest and longest length at which it is pasted."""
-        return Paster([Stock(self.cutouts[name], own[0], own[1:]) for name, own in stocks.items()], chance)
+    @cached_property
+    def sorghum_labels(self) -> dict[str, list[Sample]]:
+        photos = model_labels.unlabelled_in(self.data / "sorghum/unlabelled")
+        label = partial(model_labels.completed, possible=0.4, sure=0.62)
+        return {"sorghum, unlabelled": self._labelled("sorghum", self.start, "thorough", photos, label)}
 
-    def sources(self, **settings: dict[str, object]) -> list[Source]:
-        named = {name.replace("_", "-"): own for name, own in settings.items()}
-        return [Source(self.sets[name].learned.samples, **own) for name, own in named.items() if name in self.sets]
+    def labels_by(self, teacher: Model) -> dict[str, list[Sample]]:
+        """Look at them on contact sheets after any change to the first round."""
+        tasks = {
+            "closeups": (
+                self.sets["closeups"].learned.samples,
+                partial(model_labels.completed, possible=0.55, sure=0.8),
+            ),
+            "colonies": (
+                self.sets["colonies"].learned.samples,
+                partial(model_labels.tightened, possible=0.15, sure=0.5),
+            ),
+            "pans": (
+                model_labels.unlabelled_in(self.data / "pans/unlabelled"),
+                partial(model_labels.in_a_pan, possible=0.1, sure=0.3),
+            ),
+        }
+        return {name: self._labelled(name, teacher, "default", *task) for name, task in tasks.items()}
 
-    def job(self, name: str, start: str | None, sources: list[Source], recipe: Recipe) -> Job:
-        used = {key: part for key, part in self.sets.items() if part.learned.samples in [s.samples for s in sources]}
-        return Job(
-            out=self.work / f"{name}.greenfly",
-            labels=("aphid", "insect") if start else ("aphid",),
-            sources=sources,
-            validation={f"{key}, validation": part.held_out for key, part in used.items() if part.held_out.samples},
-            minutes=0,
-            steps=STEPS[name],
-            start=read_model(self.work / f"{start}.greenfly") if start else None,
-            recipe=replace(recipe, memory=MEMORY),
-            any_camera=bool(start),
-            seed=list(STEPS).index(name),
-            credits=tuple(part.credit for part in used.values()),
-            known_failures=KNOWN_FAILURES if start else (),
-        )
-
-    def leaf_sources(self, onto_leaves: Paster) -> list[Source]:
-        return self.sources(
-            sorghum={"share": 0.3, "bare": 0.2, "resized": 0.3},
-            closeups={"share": 0.31, "bare": 0.33, "resized": 0.12, "shortest": 10, "hue": 18},
-            clean_leaves={"share": 0.12, "bare": 1, "hue": 8, "edit": onto_leaves},
-        )
-
-    def leaves(self) -> Job:
-        sources = self.leaf_sources(self.paster(0.25, closeups=(1, 16, 56)))
-        return self.job("leaves", None, sources, Recipe(late_from=0.92))
-
-    def boards(self) -> Job:
-        onto_boards = self.paster(0.3, closeups=(0.5, 12, 56), sorghum=(0.15, 7, 26), traps=(0.35, 9, 50))
-        sources = self.leaf_sources(self.paster(0.25, closeups=(0.8, 16, 56), traps=(0.2, 14, 50))) + self.sources(
-            traps={"share": 0.255, "bare": 0.3, "resized": 0.2, "edit": onto_boards},
-            whiteflies={"share": 0.015, "bare": 0.5},
-        )
-        return self.job("boards", "leaves", sources, Recipe(late_from=0.9))
-
-    def aphids(self) -> Job:
-        teacher = read_model(self.work / "boards.greenfly")
-        unlabelled = model_labelled(self.data / "sorghum/unlabelled", teacher, self.work / "boards.labels.json")
-        spotted = look_alikes(self.sets["clean-leaves"].learned.samples, teacher)
-        self.cutouts["spots"] = cutouts_of(spotted, 12)
-        look_like = {"skins": (0.15, 14, 56), "spots": (0.25, 16, 56)}
-        onto_leaves = self.paster(
-            0.35, closeups=(0.38, 16, 56), colony=(0.12, 12, 56), traps=(0.1, 14, 50), **look_like
-        )
-        onto_closeups = self.paster(0.15, closeups=(0.4, 16, 56), colony=(0.2, 16, 56), **look_like)
-        onto_boards = self.paster(
-            0.5, closeups=(0.38, 12, 56), colony=(0.05, 10, 50), sorghum=(0.37, 7, 24), traps=(0.2, 9, 50)
-        )
-        on_pages = {"halved": 0.06, "spliced": 0.12}
-        any_size = {"resized": 0.15, "shortest": 10, "halved": 0.12}
-        sources = self.sources(
-            sorghum={"share": 0.13, "bare": 0.2, "resized": 0.25, **on_pages},
-            closeups={"share": 0.26, "bare": 0.28, "hue": 20, "edit": onto_closeups, **any_size},
-            clean_leaves={"share": 0.09, "bare": 1, "hue": 8, "edit": onto_leaves, "spliced": 0.12},
-            traps={"share": 0.2, "bare": 0.3, "resized": 0.2, "edit": onto_boards, "halved": 0.03, "spliced": 0.08},
-            whiteflies={"share": 0.01, "bare": 0.5},
-        )
-        half = self.colony_half[0]
-        things = clutter.Clutter(self.paster(0.2, closeups=(1, 20, 56)))
-        sources += [
-            Source(unlabelled, share=0.2, bare=0.12, resized=0.1, hunted=False, **on_pages),
-            Source(spotted, share=0.06, bare=0, resized=0.1, shortest=14, hue=12, edit=as_bare, hunted=False),
-            Source([clutter.left_holder(self.data, self.work)], share=0.02, bare=1, resized=0.05, spliced=0.1),
-            Source([half], share=0.015, bare=0.35, resized=0.35, shortest=8, hue=12),
-            # These two replace the whole crop, so any photo serves as their canvas.
-            Source([half], share=0.04, bare=1, edit=things, hunted=False),
-            Source([half], share=0.07, bare=1, edit=Water(self.cutouts["traps"]), hunted=False, **on_pages),
-        ]
-        job = self.job("aphids", "boards", sources, Recipe(rate=2e-3, late_from=0.94, pauses=40))
-        guessed = Credit("sorghum, unlabelled (model-labelled)", len(unlabelled), *CREDITS["sorghum"])
-        return replace(job, credits=(*job.credits, guessed, colony.CREDIT, clutter.CREDIT))
+    def _labelled(
+        self, name: str, teacher: Model, mode: Mode, photos: Sequence[Sample], label: Callable[[Sample, Boxes], Sample]
+    ) -> list[Sample]:
+        found = kept(self.work / f"{name}.detections", lambda: finds_on(Counter(teacher, mode=mode), photos))
+        return list(map(label, photos, found))
 
 
-def show(status: Status) -> None:
+def _show(status: Status) -> None:
     if status.steps % 500 == 0:
         print(time.strftime("%H:%M:%S"), status, flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds sorghum/train, closeups/train and the others")
-    parser.add_argument("work", type=Path, help="a folder for checkpoints and models")
-    parser.add_argument("--without", choices=["closeups"], help="leave out a set, to score on it as a stranger's")
-    parser.add_argument("--until", choices=STEPS, default="aphids", help="the last stage to run")
-    parser.add_argument("--share", type=float, default=1, help="run each stage for this share of its steps")
+    parser.add_argument("start", type=Path, help="a model file")
+    parser.add_argument("work", type=Path, help="a folder for checkpoints, features and models; it takes 6 GB")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    sets = {name: read_set(arguments.data, name) for name in CREDITS if name != arguments.without}
-    stages = Stages(arguments.data, arguments.work, sets)
-    for name in list(STEPS)[: list(STEPS).index(arguments.until) + 1]:
-        if not (arguments.work / f"{name}.greenfly").exists():
-            job = replace(getattr(stages, name)(), steps=round(STEPS[name] * arguments.share))
-            train(job, time.monotonic(), show, lambda trained: print(trained.model.card.scores, flush=True))
+    sets = {name: read_set(arguments.data, name) for name in CREDITS}
+    Rounds(arguments.data, read_model(arguments.start), arguments.work, sets).run()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.card import Credit
+from greenfly.core.model import Credit
 from greenfly.core.sample import Sample
 
 CREDIT = Credit(

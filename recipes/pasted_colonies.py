@@ -12,9 +12,9 @@ from outlines import BODY, SIDE
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
-from greenfly.data.camera_effects import softened
+from greenfly.data.augment import softened
 from greenfly.data.pool import PhotoPool
-from greenfly.data.warp import cut_crop, random_view
+from greenfly.data.warp import cut_crop, random_affine
 from greenfly.images.draw import encode_jpeg
 
 SCENE = 320
@@ -32,7 +32,7 @@ COLOURS = {
     "pink": (205, 140, 125),
     "grey": (150, 158, 150),
 }
-_LENGTHS = (9, 58)
+_LENGTHS = (8, 56)
 
 
 def pasted_scenes(
@@ -48,10 +48,10 @@ def pasted_scenes(
             rng = np.random.default_rng([seed, scene])
             photo = photos[rng.integers(len(photos))]
             size = np.array([photo.sample.width, photo.sample.height])
-            zoom = SCENE / size.min() * _between(rng, 1.05, max(size.min() / 170, 2))
+            zoom = SCENE / size.min() * 1.05 * max(size.min() / 170, 2) ** rng.random() ** 2
             slack = np.maximum(size / 2 - 0.6 * SCENE / zoom, 0)
-            view = random_view(rng, size / 2 + rng.uniform(-0.7, 0.7, 2) * slack, np.full(2, SCENE / 2), zoom)
-            pixels, boxes = infested(cut_crop(photo, view, SCENE)[0], aphids, pale, rng, bare=rng.random() < 1 / 6)
+            affine = random_affine(rng, size / 2 + rng.uniform(-0.7, 0.7, 2) * slack, np.full(2, SCENE / 2), zoom)
+            pixels, boxes = infested(cut_crop(photo, affine, SCENE)[0], aphids, pale, rng, bare=rng.random() < 1 / 6)
             (folder / f"{scene}.jpg").write_bytes(encode_jpeg(pixels, 95))
             return boxes.corners.round(2).tolist(), boxes.labels.tolist()
 
@@ -65,13 +65,21 @@ def infested(
 ) -> tuple[Pixels, Boxes]:
     """A copy of the leaf with a colony on it, or now and then with whiteflies, and their boxes."""
     canvas, length = leaf.astype(np.float32), _between(rng, *_LENGTHS)
+    # On a web thumbnail an aphid may be a smudge of three pixels, which only its crowd gives away.
+    is_thumbnail = rng.random() < 0.4
+    length = _between(rng, 8, 24) if is_thumbnail else length
     light = rng.normal(0, 0.07, 2)
     places, headings = _on_a_stem(canvas, length, rng) if rng.random() < 0.25 else _on_the_leaf(leaf, length, rng)
     if rng.random() < 0.4:
         _litter(canvas, places, length, aphids, light, rng)
-    label, stock = ("insect", pale) if rng.random() < 0.07 else ("aphid", aphids)
-    number = 0 if bare else int(_between(rng, 1, min(220, 0.45 * leaf[..., 0].size / length**2)) + 1)
+    label, stock = ("insect", pale) if rng.random() < 0.06 and not is_thumbnail else ("aphid", aphids)
+    number = (
+        0 if bare else int(_between(rng, 16 if is_thumbnail else 1, min(220, 0.45 * leaf[..., 0].size / length**2)) + 1)
+    )
     colours = [_colour(rng) for _ in range(rng.integers(1, 3))] if label == "aphid" else [np.full(3, 232.0)]
+    if label == "aphid" and rng.random() < 0.3:
+        ground = np.median(canvas[tuple(places[:50, ::-1].astype(int).T)], axis=0)
+        colours[0] = ground * rng.choice([0.55, 0.7, 1.2, 1.35]) * rng.uniform((0.95, 0.95, 0.6), (1.25, 1.05, 1.2))
     kin = stock[rng.integers(len(stock), size=rng.integers(2, 12))]
     nymphs, closest, legs, shadow = rng.uniform((0, 0.42, -0.4, 0), (0.8, 0.75, 0.9, 0.55))
     taken, corners = np.empty((0, 3)), []
@@ -84,7 +92,9 @@ def infested(
             taken = np.vstack([taken, [*place, own]])
     pixels = canvas.clip(0, 255).astype(np.uint8)
     pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 0.6))
-    if rng.random() < 0.65:
+    if is_thumbnail:
+        pixels = softened(pixels, rng.uniform(1.8, min(length / 3.4, 3.4)), rng)
+    elif rng.random() < 0.55:
         pixels = softened(pixels, _between(rng, 1, min(length / 6.5, 4)), rng)
     return pixels, Boxes.of(corners, label)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.card import Credit
+from greenfly.core.model import Credit
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.read import read_dataset
 from greenfly.images.read import read_photo

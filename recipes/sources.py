@@ -9,6 +9,7 @@ import colony_video
 import numpy as np
 from boards import AnyBoard, Paster, Stock, cutouts_of
 from outlines import matted_whiteflies, outlined
+from paste import Cutout
 from pasted_colonies import pasted_scenes
 from photo_sets import PhotoSet
 from water import Water
@@ -16,7 +17,6 @@ from water import Water
 from greenfly.core.boxes import Pixels
 from greenfly.core.sample import Sample
 from greenfly.data.crops import Source
-from greenfly.data.paste import Cutout
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 
@@ -83,14 +83,14 @@ def sources_of(material: Material, labelled: dict[str, Sequence[Sample]], seed: 
     clean = Source((), bare=1, resized=0.3, hue=10, soft=0.3, spliced=0.05)
     kinds = {
         "sorghum": Source((), 0.12, bare=0.2, resized=0.25, soft=0.05, **_ON_PAGES),
-        "sorghum, unlabelled": Source((), 0.1, bare=0.12, resized=0.25, hunted=False, **_ON_PAGES),
+        "sorghum, unlabelled": Source((), 0.1, bare=0.12, resized=0.25, mined=False, **_ON_PAGES),
         "closeups": Source((), 0.16, resized=0.3, shortest=9, hue=25, soft=0.3, halved=0.08),
-        "colonies": Source((), 0.1, bare=0.2, resized=0.2, shortest=9, hue=20, soft=0.1, hunted=False),
-        "pasted": Source((), 0.17, bare=0.2, resized=0.05, shortest=9, hue=8, hunted=False, halved=0.03),
+        "colonies": Source((), 0.09, bare=0.2, resized=0.2, shortest=9, hue=20, soft=0.05, mined=False),
+        "pasted": Source((), 0.17, bare=0.2, resized=0.05, shortest=9, hue=8, mined=False, halved=0.03),
         "video": Source((), 0.008, bare=0.35, resized=0.35, shortest=8, hue=12, soft=0.3),
-        "rendered": Source((), 0.007, hunted=False),
-        "clean-leaves": replace(clean, share=0.05, edit=onto_leaves),
-        "other-leaves": replace(clean, share=0.09, edit=onto_leaves),
+        "rendered": Source((), 0.007, mined=False),
+        "clean-leaves": replace(clean, share=0.065, edit=onto_leaves),
+        "other-leaves": replace(clean, share=0.1, edit=onto_leaves),
         "look-alikes": replace(clean, share=0.025),
         "things": replace(clean, share=0.02),
         "whiteflies": Source((), 0.01, bare=0.3),
@@ -100,7 +100,14 @@ def sources_of(material: Material, labelled: dict[str, Sequence[Sample]], seed: 
         "camera-traps": Source((), 0.012, bare=0.3, resized=0.4, shortest=14, edit=AnyBoard(onto_boards, 0.3)),
         "greenhouse-cards": Source((), 0.022, bare=0.25, resized=0.4, shortest=8, soft=0.2, edit=pale, halved=0.08),
         "card-whiteflies": Source((), 0.035, bare=0.25, resized=0.1, shortest=10, edit=pale, halved=0.04),
-        "water": Source((), 0.03, bare=1, edit=water, hunted=False, **_ON_PAGES),
-        "pans": Source((), 0.025, bare=0.25, resized=0.4, shortest=7, edit=AnyBoard(chance=0.2), hunted=False),
+        "water": Source((), 0.03, bare=1, edit=water, mined=False, **_ON_PAGES),
+        "pans": Source((), 0.025, bare=0.25, resized=0.4, shortest=7, edit=AnyBoard(chance=0.2), mined=False),
     }
     return {name: replace(kind, samples=photos[name]) for name, kind in kinds.items() if name in photos}
+
+
+def for_verifier(sources: dict[str, Source]) -> dict[str, Source]:
+    """It needs more of what is no aphid, and less of what the small network has mastered."""
+    gains = {"sorghum, unlabelled": 0.4, "sorghum": 0.8, "traps": 0.7, "water": 0.5, "clean-leaves": 1.3}
+    gains |= {"other-leaves": 1.6, "look-alikes": 2.2, "things": 1.2}
+    return {name: replace(source, share=source.share * gains.get(name, 1)) for name, source in sources.items()}

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import simplejpeg
 from alates import Shade, shade_of, winged_aphid
+from paste import Cutout
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.data.paste import Cutout
 
 APHID_LENGTHS, FLY_LENGTHS = (5, 40), (38, 72)
 # A fly this small cannot be told from a winged aphid, and lends the drawn ones a real insect's look.

@@ -59,7 +59,7 @@ def test_imports_point_downward(part):
 @pytest.mark.parametrize("part", ["core", "io", "images", "detect", "batch", "evaluate", "field", "monitor"])
 def test_the_counting_path_names_no_training_library(part):
     named = {(file, name) for file, name in imports_of(part) if name.split(".")[0] in TRAINING_LIBRARIES}
-    assert named <= {("cuda_runtime.py", "onnxruntime")}  # which is loaded for --device cuda alone
+    assert named <= {("runtime.py", "onnxruntime")}  # which is loaded for --device cuda alone
     assert "nn" not in parts_used_by(part)
 
 

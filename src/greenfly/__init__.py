@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from greenfly.errors import GreenflyError
 
 if TYPE_CHECKING:
+    from greenfly.core.model import Mode
     from greenfly.detect.counter import Counter
 
 __all__ = ["GreenflyError", "load"]
@@ -26,15 +27,20 @@ def load(
     *,
     levels: tuple[float, float, float] | None = None,
     device: str = "cpu",
+    fast: bool = False,
     thorough: bool = False,
 ) -> Counter:
     """Open a model file, by default the bundled one, ready to count.
 
     `levels` are the shares of a photo under clusters from which it is moderate, severe and high. `device` is "cpu",
-    "cuda" or "intel-gpu". `thorough` averages eight views of each photo, which is slower and more accurate.
+    "cuda" or "intel-gpu". `fast` counts with the small network alone, for a rig on which that has been checked.
+    `thorough` averages eight views of each photo and verifies every candidate, which is much slower.
     """
     from greenfly.core.clusters import LevelLimits
-    from greenfly.core.model_file import read_model
+    from greenfly.core.model import read_model
     from greenfly.detect.counter import Counter
 
-    return Counter(read_model(model), LevelLimits(*levels or ()), device, thorough)
+    if fast and thorough:
+        raise GreenflyError("A count is either fast or thorough. Choose one.")
+    mode: Mode = "fast" if fast else "thorough" if thorough else "default"
+    return Counter(read_model(model), LevelLimits(*levels or ()), device, mode)

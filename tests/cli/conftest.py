@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from greenfly.core.model_file import read_model, write_model
+from greenfly.core.model import read_model, write_model
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 
@@ -38,7 +38,7 @@ def relabelled_model(tmp_path):
             for values in (model.thresholds, model.range_widths)
         )
         path, card = tmp_path / "other.greenfly", replace(model.card, labels=labels)
-        write_model(replace(model, card=card, thresholds=thresholds, range_widths=widths), path)
+        write_model(replace(model, card=card, thresholds=thresholds, range_widths=widths, modes={}), path)
         return path
 
     return make

@@ -7,7 +7,7 @@ import pytest
 
 import greenfly
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.detect.counter import Counter
 from greenfly.images.draw import draw_heat_map
 from greenfly.images.sample import SAMPLE_PATH
@@ -17,7 +17,7 @@ def renamed(label):
     model = read_model()
     thresholds = dict(zip((label, "insect"), model.thresholds.values(), strict=True))
     card = replace(model.card, labels=tuple(thresholds))
-    return Counter(replace(model, card=card, thresholds=thresholds, range_widths=None))
+    return Counter(replace(model, card=card, thresholds=thresholds, range_widths=None, modes={}))
 
 
 def test_every_output_has_the_clusters_and_the_level(cli, tmp_path):

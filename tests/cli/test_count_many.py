@@ -16,9 +16,11 @@ import pytest
 
 import greenfly
 from greenfly.batch import counting
-from greenfly.core.plan import RunPlan
-from greenfly.detect.counter import above_thresholds
-from greenfly.detect.find import find_insects
+from greenfly.core.model import RunPlan
+from greenfly.detect.counter import EFFORTS
+from greenfly.detect.multiscale import detect
+from greenfly.detect.nms import above_thresholds
+from greenfly.detect.tiles import Network
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.images.sample import SAMPLE_PATH
@@ -138,8 +140,9 @@ def test_the_export_counts_alike_in_onnx_runtime(cli, options):
     assert cli("export", "--out", "a.onnx", *options).status == 0
     facts, session = json.loads(Path("a.onnx.json").read_text()), onnxruntime.InferenceSession("a.onnx")
     photo, plan = Pyramid(read_photo(SAMPLE_PATH).pixels), RunPlan(**facts["plan"])
-    found = find_insects(photo, lambda tile: session.run(None, {"pixels": tile[None]}), plan, facts["labels"], 0.5)
-    theirs, ours = above_thresholds(found, facts["thresholds"]), greenfly.load().count(SAMPLE_PATH).counted
+    network = Network(lambda tile: session.run(None, {"pixels": tile[None]}), plan.strides, facts["labels"])
+    found = detect(photo, network, plan, 0.5, hints_above=EFFORTS["fast"].hints_above)
+    theirs, ours = above_thresholds(found, facts["thresholds"]), greenfly.load(fast=True).count(SAMPLE_PATH).counted
     assert len(theirs) == pytest.approx(len(ours), abs=2)
     assert np.median(np.abs(theirs.corners[:, None] - ours.corners).max(axis=2).min(axis=1)) < 1
     assert "never overwritten" in cli("export", "--out", "a.onnx").stderr

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import greenfly
-from greenfly.core.model_file import BUNDLED_MODEL, read_model, write_model
-from greenfly.detect.runtime import Runtime
+from greenfly.core.model import BUNDLED_MODEL, read_model, write_model
+from greenfly.detect.runtime import Device
+from greenfly.images.sample import SAMPLE_APHIDS, SAMPLE_PATH
 
 
 def edited_copy(path, edit=lambda description: None, **members):
@@ -29,12 +30,20 @@ def test_a_model_is_written_back_whole_and_then_byte_for_byte(tmp_path):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "copy").read_bytes()
 
 
-def test_format_1_opens(tmp_path):
-    def as_first_released(description):
-        description["format"] = 1
-        description["plan"] = {k: v for k, v in description["plan"].items() if k not in ("exact_tile", "joins_seams")}
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_formats_open_and_count(tmp_path, version):
+    def as_released(description):
+        later = ("any_camera", "exact_tile", "joins_seams") if version == 1 else ("any_camera",)
+        plan = {name: value for name, value in description["plan"].items() if name not in later} | {"agreement": 2.0}
+        if version == 2:
+            plan |= {"second_look": True, "company": 1.5, "skips_empty_levels": True, "brightens_to": 140}
+        description.update(description.pop("modes")["fast"], format=version, plan=plan)
 
-    assert read_model(edited_copy(tmp_path / "model", as_first_released)).plan == read_model().plan
+    counter = greenfly.load(edited_copy(tmp_path / "model", as_released))
+    assert counter.model.plan == replace(read_model().plan, any_camera=version == 2)
+    result = counter.count(SAMPLE_PATH)
+    assert (result.quality, result.counts["aphid"]) == ("ok", pytest.approx(SAMPLE_APHIDS, rel=0.1))
+    assert counter.count(np.full((300, 300, 3), 4, np.uint8)).quality == "too dark"
 
 
 def test_the_id_is_the_hash_of_the_file(tmp_path):
@@ -46,9 +55,16 @@ def test_the_id_is_the_hash_of_the_file(tmp_path):
 
 def test_the_bundled_model_is_small_and_credits_its_data():
     card = read_model().card
-    assert BUNDLED_MODEL.stat().st_size <= 15e6
+    assert BUNDLED_MODEL.stat().st_size <= 40e6
     assert card.labels == ("aphid", "insect")
-    assert {credit.name for credit in card.data} >= {"sorghum", "closeups", "traps", "clean-leaves", "whiteflies"}
+    assert {credit.name for credit in card.data} >= {
+        "sorghum",
+        "closeups",
+        "traps",
+        "clean-leaves",
+        "whiteflies",
+        "DINOv2-small",
+    }
     assert all(credit.credit and credit.terms for credit in card.data)
 
 
@@ -96,7 +112,7 @@ def test_a_graph_that_is_no_graph_is_refused(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with pytest.raises(greenfly.GreenflyError, match="Upgrade greenfly"):
-        read_model(edited_copy(tmp_path / "model", lambda description: description.update(format=3)))
+        read_model(edited_copy(tmp_path / "model", lambda description: description.update(format=4)))
 
 
 def test_a_missing_model_is_named(tmp_path):
@@ -114,7 +130,7 @@ def test_info_prints_the_card(cli):
 
 
 def test_highlights_reach_the_network():
-    network, dull = Runtime(read_model().graph), np.full((64, 64, 3), 250, np.uint8)
+    network, dull = Device().load_for_tiles(read_model().graph), np.full((64, 64, 3), 250, np.uint8)
     before = network(dull)[0].copy()
     dull[28:36, 30:34] = 255
     assert not np.array_equal(network(dull)[0], before)

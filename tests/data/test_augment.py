@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Sample
 from greenfly.data.augment import Augmentation, Picture, gridmask, mosaic
 from greenfly.data.crops import CropSampler, Source
@@ -12,7 +12,7 @@ from greenfly.data.read import read_dataset
 from greenfly.data.write import write_dataset
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
-from greenfly.train.hold_out import hold_out
+from greenfly.train.data import hold_out
 
 
 def plain(width, height, *corners):

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 import pytest
+from paste import cut_out, paste
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Sample
 from greenfly.data.crops import CropSampler, PlainSampler, Source
-from greenfly.data.paste import cut_out, paste
 from greenfly.data.pool import PhotoPool, pyramid_bytes
-from greenfly.data.warp import cut_crop, random_view
+from greenfly.data.warp import cut_crop, random_affine
 from greenfly.images.read import read_photo
 
 
@@ -30,8 +30,8 @@ def white_box(pixels):
 def test_a_box_follows_its_insect_into_a_crop(tmp_path, seed):
     rng = np.random.default_rng(seed)
     (photo,) = PhotoPool([oval_photo(tmp_path)], 1e9, 1, rng).held
-    view = random_view(rng, np.array([300.0, 200.0]), rng.uniform(90, 110, 2), zoom=2 ** rng.uniform(-3, 0.8))
-    pixels, boxes = cut_crop(photo, view, 200)
+    affine = random_affine(rng, np.array([300.0, 200.0]), rng.uniform(90, 110, 2), zoom=2 ** rng.uniform(-3, 0.8))
+    pixels, boxes = cut_crop(photo, affine, 200)
     np.testing.assert_allclose(boxes.corners[0], white_box(pixels), atol=1.5)
     y, x = np.mgrid[:200, :200] + 0.5
     np.testing.assert_allclose(boxes.centres[0], [np.average(v, weights=pixels[..., 0]) for v in (x, y)], atol=0.15)
@@ -58,7 +58,7 @@ def test_a_pool_over_its_budget_still_shows_every_photo(tmp_path):
     assert seen == set(samples)
 
 
-def test_clean_photos_are_learned_from_and_false_alarms_revisited(tmp_path):
+def test_clean_photos_are_learned_from_and_false_positives_revisited(tmp_path):
     marked = oval_photo(tmp_path, centre=(500, 400), reach=(6, 6))
     clean = Sample(marked.photo, 640, 512, Boxes.of())
     source = Source([clean], bare=1)
@@ -68,7 +68,7 @@ def test_clean_photos_are_learned_from_and_false_alarms_revisited(tmp_path):
         return np.mean([np.ptp(crop.pixels[..., 1]) > 100 for crop in sampler.batch(200, 64)])
 
     assert share_with_the_speck() < 0.2
-    sampler.remember_false_alarms(source, clean, Boxes.join([marked.boxes] * 300))
+    sampler.remember_hard_negatives(source, clean, Boxes.join([marked.boxes] * 300))
     assert share_with_the_speck() > 0.45
 
 

@@ -13,7 +13,7 @@ from greenfly.data.cluster_labels import Labels, Variant, hull_regions, mask_reg
 from greenfly.data.patches import Cutting, cut_patches
 from greenfly.data.read import read_dataset
 from greenfly.images.read import read_photo
-from greenfly.train.hold_out import hold_out
+from greenfly.train.data import hold_out
 
 
 def table(path):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from greenfly.detect.detail import lacks_detail
+from greenfly.detect.multiscale import lacks_detail
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.sample import render_leaf
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.detect import runtime
 from greenfly.images.sample import render_leaf
 
@@ -10,7 +10,7 @@ def test_a_graph_compiled_for_one_shape_gives_the_very_same_numbers(monkeypatch)
     leaf = render_leaf(width=1024, height=704, aphids=80, length=(8, 50), seed=1)[0]
     shapes = [(704, 1024), (64, 64), (640, 640), (192, 448), (704, 128), (704, 1024)]
     tiles = [np.ascontiguousarray(leaf[:height, :width]) for height, width in shapes]
-    network = runtime.Runtime(read_model().graph)
+    network = runtime.TileGraph(runtime.Device(), read_model().graph)
     first = [[output.copy() for output in network(tile)] for tile in tiles]
     monkeypatch.setattr(runtime, "_WORTH_COMPILING", 0)
     for tile, outputs in zip(tiles, first, strict=True):

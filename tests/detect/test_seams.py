@@ -10,13 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.plan import RunPlan
+from greenfly.core.model import RunPlan
 from greenfly.core.sample import Dataset, Sample
-from greenfly.detect.counter import above_thresholds
-from greenfly.detect.find import find_insects
-from greenfly.detect.merge import suppress, with_votes
+from greenfly.detect.multiscale import detect
+from greenfly.detect.nms import above_thresholds, suppress, with_votes
 from greenfly.detect.seams import join_at_seams
-from greenfly.detect.tiles import Span, Tile, spans
+from greenfly.detect.tiles import Network, Span, Tile, spans
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.images.pyramid import Pyramid
 
@@ -37,7 +36,7 @@ def found_in(*boxes, floor=0.3):
     pixels = np.zeros((500, 600, 3), np.uint8)
     for left, top, right, bottom in boxes:
         pixels[top:bottom, left:right] = 230
-    return sorted(find_insects(Pyramid(pixels), network, PLAN, ["cluster"], floor).corners.tolist())
+    return sorted(detect(Pyramid(pixels), Network(network, PLAN.strides, ["cluster"]), PLAN, floor).corners.tolist())
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)

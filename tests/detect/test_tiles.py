@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from greenfly.core.plan import RunPlan
-from greenfly.detect.find import find_insects
-from greenfly.detect.tiles import spans
+from greenfly.core.model import RunPlan
+from greenfly.detect.multiscale import detect
+from greenfly.detect.tiles import Network, spans
 from greenfly.images.pyramid import Pyramid
 
 PLAN = RunPlan(
@@ -47,7 +47,7 @@ def spots_found(centres, side=224):
     picture = np.zeros((side, side, 3), np.uint8)
     for x, y in centres:
         picture[y - 2 : y + 3, x - 2 : x + 3] = 255
-    return find_insects(Pyramid(picture), spot_finder, PLAN, ["aphid"], 0.5)
+    return detect(Pyramid(picture), Network(spot_finder, PLAN.strides, ["aphid"]), PLAN, 0.5)
 
 
 def test_an_insect_on_the_corner_of_four_tiles_counts_once():

@@ -29,8 +29,10 @@ def sample(boxes, photo="leaf.jpg", **metadata):
 
 
 def counter_of(count, learned_from=()):
-    model = SimpleNamespace(thresholds=THRESHOLDS, learned_from=frozenset(learned_from))
-    return SimpleNamespace(count=count, count_all=iter, labels=tuple(THRESHOLDS), model=model, model_id="abc")
+    model = SimpleNamespace(learned_from=frozenset(learned_from))
+    return SimpleNamespace(
+        count=count, count_all=iter, labels=tuple(THRESHOLDS), model=model, model_id="abc", thresholds=THRESHOLDS
+    )
 
 
 def always(detections, ranges=None):

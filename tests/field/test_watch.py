@@ -14,7 +14,7 @@ import pytest
 
 import greenfly
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model, write_model
+from greenfly.core.model import read_model, write_model
 from greenfly.field import sources, tracking
 from greenfly.field.nozzle import Boom, Nozzles
 from greenfly.field.signals import nozzle_signals
@@ -234,7 +234,7 @@ def test_hysteresis():
 def test_nozzles_and_maps_refuse_a_model_without_the_label(cli, tmp_path):
     model = read_model()
     card, thresholds = replace(model.card, labels=("thrips", "insect")), {"thrips": 0.5, "insect": 0.5}
-    write_model(replace(model, card=card, thresholds=thresholds, range_widths=None), tmp_path / "m")
+    write_model(replace(model, card=card, thresholds=thresholds, range_widths=None, modes={}), tmp_path / "m")
     assert "the nozzle needs `aphid`" in cli("watch", ".", "--strips", 4, "--model", "m").stderr
     assert "a map needs `aphid`" in cli("map", SAMPLE_PATH, "--out", "map", "--model", "m").stderr
     cli("count", SAMPLE_PATH, "--model", "m", "--out", "out")

@@ -5,7 +5,7 @@ import torch
 from torchvision.ops import generalized_box_iou_loss
 
 from greenfly.nn.architectures import build_detector
-from greenfly.nn.centre_assigner import assign_centres
+from greenfly.nn.centre_head import assign_centres
 from greenfly.nn.detector import Targets
 from greenfly.nn.losses import centre_focal_loss, giou_loss
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.data.read import read_dataset
 from greenfly.data.write import write_dataset
 from greenfly.evaluate.evaluation import JudgedPhoto

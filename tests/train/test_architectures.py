@@ -9,20 +9,18 @@ import pytest
 import torch
 
 import greenfly
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Dataset
-from greenfly.detect.decode import fits_plan
-from greenfly.detect.runtime import Runtime
-from greenfly.detect.tiles import tiles
+from greenfly.detect.runtime import Device
+from greenfly.detect.tiles import fits_plan, tiles
 from greenfly.errors import GreenflyError
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
 from greenfly.nn.dense.detectors import HEADS
 from greenfly.train.checkpoint import Checkpoint
+from greenfly.train.config import CLUSTERS, PEPPER, steps_for
+from greenfly.train.data import job_for
 from greenfly.train.export import counting_graph, float_graph
-from greenfly.train.fit import fit
-from greenfly.train.own_photos import job_for
-from greenfly.train.presets import CLUSTERS, PEPPER, steps_for
-from greenfly.train.run import prepare
+from greenfly.train.run import fit, prepare
 
 # The cluster paper's four differ from their full size in the backbone and the width alone.
 NAMES = [name + "-resnet18-64" * (name in HEADS) for name in ARCHITECTURES if name != "greenfly"]
@@ -41,7 +39,7 @@ def test_the_graph_gives_what_torch_gives_at_another_size(name):
                 weight.mul_(3 if weight.ndim == 4 else 1)
         detector.raw(torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8))
         expected = detector.eval()(tile)
-    outputs = Runtime(float_graph(detector).SerializeToString())(tile[0].numpy())
+    outputs = Device().load_for_tiles(float_graph(detector).SerializeToString())(tile[0].numpy())
     assert fits_plan(outputs, 96, detector.head.plan.strides, 2)
     for output, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(output, wanted, atol=0.02 * wanted.abs().max())
@@ -58,13 +56,15 @@ def test_a_model_with_attention_trains_counts_and_names_its_tile(cli, add_set, l
 
 def test_the_pepper_recipe_is_the_papers(leaves):
     assert (PEPPER.optimiser, PEPPER.momentum, PEPPER.weight_decay) == ("nesterov", 0.937, 0.0005)
-    assert [PEPPER.rate_at(epoch / 200, 0) for epoch in (3, 100, 200)] == pytest.approx([0.01, 0.006, 0.002], rel=1e-3)
+    assert [PEPPER.learning_rate_at(epoch / 200, 0) for epoch in (3, 100, 200)] == pytest.approx(
+        [0.01, 0.006, 0.002], rel=1e-3
+    )
     assert steps_for(PEPPER, leaves[:32], 1.0) == 200 * 3  # 32 photos become 48 pictures, in batches of 16.
 
 
 def test_the_cluster_recipe_is_the_papers():
     assert (CLUSTERS.optimiser, CLUSTERS.momentum, CLUSTERS.weight_decay, CLUSTERS.batch) == ("sgd", 0.9, 0.0005, 16)
-    rates = [CLUSTERS.rate_at(step / 12_000, step) for step in (249, 499, 8_999, 9_000, 11_999)]
+    rates = [CLUSTERS.learning_rate_at(step / 12_000, step) for step in (249, 499, 8_999, 9_000, 11_999)]
     assert rates == pytest.approx([0.0005, 0.001, 0.001, 0.0001, 0.0001])
 
 
@@ -76,28 +76,28 @@ def sgd_job(leaves, tmp_path):
 
 
 def test_a_diverging_run_stops_and_keeps_its_last_good_checkpoint(sgd_job):
-    learner, sampler = prepare(sgd_job)
+    trainer, sampler = prepare(sgd_job)
 
     def ruin(status):
         if status.steps == 2:
-            learner.detector.head.predictors[0].bias.data.fill_(float("nan"))
+            trainer.detector.head.predictors[0].bias.data.fill_(float("nan"))
 
     with pytest.raises(GreenflyError, match=r"finite number at step 3.*model\.checkpoint"):
-        fit(sgd_job, learner, sampler, 0, ruin)
-    learner, sampler = prepare(sgd_job)
-    Checkpoint(sgd_job).restore(learner)
-    assert learner.steps == 1
-    fit(sgd_job, learner, sampler, 0, lambda _: None)
-    assert learner.steps == 4
-    assert all(weight.isfinite().all() for weight in learner.average.parameters())
+        fit(sgd_job, trainer, sampler, 0, ruin)
+    trainer, sampler = prepare(sgd_job)
+    Checkpoint(sgd_job).restore(trainer)
+    assert trainer.steps == 1
+    fit(sgd_job, trainer, sampler, 0, lambda _: None)
+    assert trainer.steps == 4
+    assert all(weight.isfinite().all() for weight in trainer.ema.parameters())
 
 
 def test_a_gradient_that_is_not_finite_never_reaches_the_weights(sgd_job):
-    learner, sampler = prepare(sgd_job)
-    learner.detector.head.predictors[0].bias.register_hook(lambda gradient: gradient / 0)
+    trainer, sampler = prepare(sgd_job)
+    trainer.detector.head.predictors[0].bias.register_hook(lambda gradient: gradient / 0)
     with pytest.raises(GreenflyError, match="finite"):
-        fit(sgd_job, learner, sampler, 0, lambda _: None)
-    assert all(weight.isfinite().all() for weight in learner.detector.parameters())
+        fit(sgd_job, trainer, sampler, 0, lambda _: None)
+    assert all(weight.isfinite().all() for weight in trainer.detector.parameters())
 
 
 @pytest.mark.parametrize(("name", "in_8_bits"), [("greenfly", True), ("yolov5s", False)])

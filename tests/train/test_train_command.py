@@ -7,7 +7,7 @@ import time
 import pytest
 
 import greenfly
-from greenfly.core.model_file import BUNDLED_MODEL, read_model
+from greenfly.core.model import BUNDLED_MODEL, read_model
 
 
 def test_a_new_label_is_learned_and_training_goes_on_from_the_file_alone(cli, add_set, leaves, tmp_path):

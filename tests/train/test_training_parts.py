@@ -10,25 +10,25 @@ import torch
 
 import greenfly
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Dataset
 from greenfly.data.crops import CropSampler
 from greenfly.data.read import read_dataset
-from greenfly.detect.find import find_insects
+from greenfly.detect.multiscale import detect
+from greenfly.detect.tiles import Network
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.precision import average_precision
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.images.sample import SAMPLE_PATH
 from greenfly.nn.architectures import build_detector
-from greenfly.train import clock, fit
-from greenfly.train.checkpoint import Checkpoint, Standing
-from greenfly.train.learner import Learner
-from greenfly.train.loop import learn
-from greenfly.train.own_photos import job_for, scale_for
-from greenfly.train.recipe import Recipe
-from greenfly.train.review import false_alarms
-from greenfly.train.weights import starting_detector
+from greenfly.train import run
+from greenfly.train.checkpoint import Checkpoint, RunState
+from greenfly.train.config import Recipe
+from greenfly.train.data import job_for, scale_for
+from greenfly.train.export import starting_detector
+from greenfly.train.mining import false_positives
+from greenfly.train.trainer import Trainer, train_steps
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def job(leaves, tmp_path):
     return replace(job, recipe=Recipe(batch=4, late_batch=2))
 
 
-def learner_and_sampler(job):
-    learner = Learner(starting_detector(job), job.recipe)
-    return learner, CropSampler(job.sources, learner.detector.head.plan, 1e9, seed=0)
+def trainer_and_sampler(job):
+    trainer = Trainer(starting_detector(job), job.recipe)
+    return trainer, CropSampler(job.sources, trainer.detector.head.plan, 1e9, seed=0)
 
 
 def test_the_graph_finds_what_its_float_weights_find_in_any_runtime(job):
@@ -50,48 +50,48 @@ def test_the_graph_finds_what_its_float_weights_find_in_any_runtime(job):
         lambda tile: [output.numpy() for output in detector(torch.tensor(tile[None]))],
         lambda tile: session.run(None, {"pixels": tile[None]}),
     ]
-    counted = greenfly.load().count(photo).counted
+    counted = greenfly.load(fast=True).count(photo).counted
     for network in networks:
-        found = find_insects(Pyramid(photo), network, model.plan, model.card.labels, 0.2)
+        found = detect(Pyramid(photo), Network(network, model.plan.strides, model.card.labels), model.plan, 0.2)
         assert average_precision([found], [counted]) > 0.95
 
 
 def test_a_checkpoint_brings_back_the_very_same_learner(job):
-    first, sampler = learner_and_sampler(job)
-    list(learn(first, sampler, job.labels, [0.1, 0.2]))
-    Checkpoint(job).save(first, Standing(0.25, 0.7, copy.deepcopy(first.average.state_dict())))
-    second, _ = learner_and_sampler(job)
-    standing = Checkpoint(job).restore(second)
-    assert (standing.progress, standing.best_score, second.steps) == (0.25, 0.7, 2)
+    first, sampler = trainer_and_sampler(job)
+    list(train_steps(first, sampler, job.labels, [0.1, 0.2]))
+    Checkpoint(job).save(first, RunState(0.25, 0.7, copy.deepcopy(first.ema.state_dict())))
+    second, _ = trainer_and_sampler(job)
+    best = Checkpoint(job).restore(second)
+    assert (best.progress, best.best_score, second.steps) == (0.25, 0.7, 2)
 
     gradients = [torch.randn(weight.shape) for weight in first.detector.parameters() if weight.requires_grad]
-    for learner in (first, second):
-        learner.update([SimpleNamespace(gradients=gradients)], 0.3)
-    torch.testing.assert_close(first.average.state_dict(), second.average.state_dict())
+    for trainer in (first, second):
+        trainer.update([SimpleNamespace(gradients=gradients)], 0.3)
+    torch.testing.assert_close(first.ema.state_dict(), second.ema.state_dict())
 
 
 def test_weights_that_were_clearly_better_earlier_are_kept(job, monkeypatch):
-    monkeypatch.setattr(fit, "_SHORTEST_STRETCH_SECONDS", 0)
-    monkeypatch.setattr(fit, "_WORK_PER_CHORE", 0)
-    job = replace(job, steps=6, recipe=replace(job.recipe, pauses=2))
-    learner, sampler = learner_and_sampler(job)
+    monkeypatch.setattr(run, "_SHORTEST_STRETCH_SECONDS", 0)
+    monkeypatch.setattr(run, "_TRAINING_PER_PAUSE", 0)
+    job = replace(job, steps=6, recipe=replace(job.recipe, validations=2))
+    trainer, sampler = trainer_and_sampler(job)
 
     def ruin(status):
         if status.ap50 is not None:
-            for grid in (learner.detector.head.fine, learner.detector.head.coarse):
+            for grid in (trainer.detector.head.fine, trainer.detector.head.coarse):
                 grid.score.bias.data.fill_(-20)
 
-    fit.fit(job, learner, sampler, 0, ruin)
-    assert learner.detector.head.coarse.score.bias.max() < -15
-    assert learner.average.head.coarse.score.bias.min() > -10
+    run.fit(job, trainer, sampler, 0, ruin)
+    assert trainer.detector.head.coarse.score.bias.max() < -15
+    assert trainer.ema.head.coarse.score.bias.min() > -10
 
 
 @pytest.mark.parametrize("step_seconds", [0.03, 0.15, 0.5])
 def test_the_clock_leaves_time_to_finish_on_any_machine(job, monkeypatch, step_seconds):
     now = SimpleNamespace(monotonic=lambda: 10 + step_seconds * len(seen))
-    monkeypatch.setattr(clock, "time", now)
+    monkeypatch.setattr(run, "time", now)
     seen = []
-    for progress in clock.Clock(replace(job, minutes=5), SimpleNamespace(device=torch.device("cpu")), 0, began=0):
+    for progress in run.Clock(replace(job, minutes=5), SimpleNamespace(device=torch.device("cpu")), 0, began=0):
         seen.append(progress)  # noqa: PERF402  (the list is the clock)
     assert seen == sorted(seen)
     assert seen[-1] > 0.99
@@ -120,15 +120,15 @@ def test_a_test_folder_beside_the_training_photos_stays_out(add_set, tmp_path):
     assert [sample.photo.parent.name for sample in used] == ["train"] * 6
 
 
-def test_a_poor_box_on_a_real_insect_is_no_false_alarm():
+def test_a_poor_box_on_a_real_insect_is_no_false_positive():
     found = Boxes.of([[0, 0, 10, 10], [5, 0, 15, 10], [40, 40, 50, 50]], "aphid", [0.9, 0.8, 0.7])
-    assert false_alarms(found, Boxes.of([0, 0, 10, 10], "aphid")).scores.tolist() == [0.7]
+    assert false_positives(found, Boxes.of([0, 0, 10, 10], "aphid")).scores.tolist() == [0.7]
 
 
 def test_a_backbone_from_nothing_learns_on_the_same_loop(job):
     torch.manual_seed(0)
-    learner = Learner(build_detector("greenfly", 1, pretrained=False), Recipe(batch=8, crop=64))
-    losses = list(learn(learner, learner_and_sampler(job)[1], job.labels, [0.1] * 60))
+    trainer = Trainer(build_detector("greenfly", 1, pretrained=False), Recipe(batch=8, crop=64))
+    losses = list(train_steps(trainer, trainer_and_sampler(job)[1], job.labels, [0.1] * 60))
     assert np.mean(losses[-10:]) < 0.8 * np.mean(losses[:5])
 
 

@@ -28,7 +28,7 @@ from greenfly.batch.output import (
 from greenfly.batch.ray_cluster import ray_cluster
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import CLUSTER, infesting_label
-from greenfly.core.result import Result
+from greenfly.core.result import RETAKE, Result
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream
 from greenfly.data import LabelFormat
@@ -163,7 +163,7 @@ def _tables(output: Output, labels: Sequence[str], stack: ExitStack) -> Callable
 
 
 def _pictures(pixels: Pixels, result: Result) -> Iterator[tuple[str, bytes]]:
-    note = "" if result.quality == "ok" else f"Do not trust this count: {result.quality}"
+    note = "" if result.quality == "ok" else f"Do not trust this count: {result.quality}. {RETAKE[result.quality]}"
     yield OVERLAYS, encode_jpeg(draw_overlay(pixels, result.counted, result.counts, note))
     if result.clusters is not None:
         label = infesting_label(tuple(result.counts))
@@ -192,7 +192,7 @@ def _count_on_ray(address: str, counter: Counter, task: PhotoTask, photos: Seque
         context.execution_options.preserve_order, context.print_on_execution_start = True, False
         context.enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        counting = ray.put((counter.model, counter.levels, counter.device, counter.thorough))
+        counting = ray.put((counter.model, counter.levels, counter.device, counter.mode))
         count = partial(_count_batch, counting=counting, task=replace(task, folder=Path.cwd()))
         for first in range(0, len(photos), part := 4096 * workers * size):  # so that a plan never holds millions
             chunks = [
@@ -217,5 +217,5 @@ def _counter_from(reference: Any) -> Counter:
     """Once for each worker."""
     import ray
 
-    model, levels, device, thorough = ray.get(reference)
-    return Counter(model, levels, device, thorough, cores=1)
+    model, levels, device, mode = ray.get(reference)
+    return Counter(model, levels, device, mode, cores=1)

@@ -10,7 +10,7 @@ import typer
 import greenfly
 from greenfly.cli.bounds import within
 from greenfly.cli.console import progress_bar, show_error, show_note
-from greenfly.cli.count_options import Device, Levels, ModelFile, Ray, Thorough, parse_levels
+from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, Ray, Thorough, parse_levels
 from greenfly.cli.process import start_counting_process
 from greenfly.core.extras import require_extra
 from greenfly.errors import GreenflyError
@@ -47,6 +47,7 @@ def count(
             help="List detections down to this score, 0 to 1. The counts do not change.",
         ),
     ] = None,
+    fast: Fast = False,
     thorough: Thorough = False,
     levels: Levels = None,
     same_scene: Annotated[
@@ -88,7 +89,7 @@ def count(
         raise GreenflyError(
             f"--same-scene takes up to {MOST_PHOTOS} photos, not {len(photos):,}. Use `greenfly watch` on a video."
         )
-    counter = greenfly.load(model, levels=parse_levels(levels), device=device, thorough=thorough)
+    counter = greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast, thorough=thorough)
     if sample:
         show_note("The sample is a picture that greenfly rendered, not a photo.")
     if out is None:
@@ -99,7 +100,7 @@ def count(
         output = Output(out, paths or (), not no_overlays, parquet, labels)
         results = count_into(output, counter, photos, min_score, ray, show_note)
 
-    has_ranges, has_levels = counter.model.range_widths is not None, infesting_label(counter.labels) is not None
+    has_ranges, has_levels = counter.range_widths is not None, infesting_label(counter.labels) is not None
     table = CountTable([str(photo) for photo in photos], counter.labels, has_ranges, has_levels)
     failures, scene = 0, []
     with progress_bar("Counting", len(photos)) as advance:

@@ -13,8 +13,12 @@ ModelFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A model to
 Device = Annotated[
     Literal["cpu", "cuda", "intel-gpu"], typer.Option(case_sensitive=False, help="Where the network runs.")
 ]
+Fast = Annotated[
+    bool, typer.Option("--fast", help="Use the small network alone. Check it on your rig first, with evaluate --fast.")
+]
 Thorough = Annotated[
-    bool, typer.Option("--thorough", help="Average eight views of each photo: more accurate, and much slower.")
+    bool,
+    typer.Option("--thorough", help="Average eight views and verify every candidate: the most accurate, and slow."),
 ]
 Ray = Annotated[
     str | None,

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from greenfly.core.result import Result
+from greenfly.cli.console import show_note
+from greenfly.core.result import RETAKE, Quality, Result
 from greenfly.io.text import plain_text
 
 _WIDEST_NAME = 80
@@ -19,6 +20,7 @@ class CountTable:
         self._totals = dict.fromkeys(labels, 0)
         self._ranges, self._levels = ranges, levels
         self._photos = self._unusable = 0
+        self._faults: set[Quality] = set()
         longest = max(cell_len(plain_text(name)) for name in (*names, _total_title(len(names))))
         self._name_width = min(longest, _WIDEST_NAME)
         self._widths = [max(cell_len(plain_text(label)), _NUMBER_WIDTH) for label in labels]
@@ -28,6 +30,7 @@ class CountTable:
             self._show("photo", [(label, "range") for label in self._totals], "level" if self._levels else "")
         if result.quality != "ok":
             self._unusable += 1
+            self._faults.add(result.quality)
             self._show(str(result.photo), [("-", "")] * len(self._totals), result.quality)
             return
         self._photos += 1
@@ -44,6 +47,8 @@ class CountTable:
             print("-" * (self._name_width + sum(width + extra for width in self._widths)))
             remark = f"without {self._unusable} too poor to count" if self._unusable else ""
             self._show(_total_title(self._photos), [(str(total), "") for total in self._totals.values()], remark)
+        for quality in sorted(self._faults):
+            show_note(f"{quality.capitalize()}: {RETAKE[quality]}")
 
     def _show(self, name: str, values: Iterable[tuple[str, str]], remark: str = "") -> None:
         name = plain_text(name)

@@ -8,7 +8,7 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note, show_table
-from greenfly.cli.count_options import ModelFile, Thorough
+from greenfly.cli.count_options import Fast, ModelFile, Thorough
 from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
 from greenfly.io.files import write_atomically
 from greenfly.io.text import plain_text
@@ -17,6 +17,7 @@ from greenfly.io.text import plain_text
 def evaluate(
     data: Data,
     model: ModelFile = None,
+    fast: Fast = False,
     thorough: Thorough = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with plots and the worst photos.")
@@ -50,7 +51,7 @@ def evaluate(
         show_note(f"{data} has a test folder among others. All are scored; name the test folder to score it alone.")
     with progress_bar("Counting", len(dataset.samples)) as advance:
         trial = run_trial(
-            greenfly.load(model, thorough=thorough),
+            greenfly.load(model, fast=fast, thorough=thorough),
             dataset,
             any_label=any_label,
             include_learned=include_learned,

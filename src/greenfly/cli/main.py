@@ -13,9 +13,8 @@ from greenfly.cli.count import count
 from greenfly.cli.count_options import with_ray_address
 from greenfly.cli.data import augment, check, convert, patches, split
 from greenfly.cli.evaluate import evaluate
-from greenfly.cli.export import export
-from greenfly.cli.info import info
 from greenfly.cli.map import map_field
+from greenfly.cli.model import export, info
 from greenfly.cli.serve import backup, serve
 from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train

@@ -9,7 +9,7 @@ import typer
 import greenfly
 from greenfly.cli.bounds import within
 from greenfly.cli.console import show_error, show_note
-from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
+from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, parse_levels
 from greenfly.io.text import plain_text
 
 _MOST_LITRES = 100_000
@@ -65,6 +65,7 @@ def map_field(
     ] = 10,
     model: ModelFile = None,
     levels: Levels = None,
+    fast: Fast = False,
     device: Device = "cpu",
 ) -> None:
     """Make a map of infestation, and spray zones for a terminal."""
@@ -82,7 +83,9 @@ def map_field(
     join = TrackJoin(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
-        sightings = read_sightings(paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device))
+        sightings = read_sightings(
+            paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast)
+        )
         for error in sightings.errors:
             show_error(error)
         if start and len(sightings.videos) > 1:

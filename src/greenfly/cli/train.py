@@ -13,7 +13,7 @@ from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text
 
 if TYPE_CHECKING:
-    from greenfly.core.model_file import Model
+    from greenfly.core.model import Model
 
 _DEFAULT_MINUTES = 10
 
@@ -63,9 +63,9 @@ def train(
 
     from dataclasses import replace
 
-    from greenfly.train.outputs import is_finished
-    from greenfly.train.own_photos import job_for
-    from greenfly.train.presets import PAPERS, steps_for
+    from greenfly.train.checkpoint import is_finished
+    from greenfly.train.config import PAPERS, steps_for
+    from greenfly.train.data import job_for
 
     starting_model = _starting_model(start, arch)
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)
@@ -86,7 +86,7 @@ def train(
 
 
 def _starting_model(start: str | None, architecture: str) -> "Model | None":
-    from greenfly.core.model_file import read_model
+    from greenfly.core.model import read_model
     from greenfly.nn.architectures import architecture_named
 
     architecture_named(architecture)  # A mistyped name is refused before any photo is read.

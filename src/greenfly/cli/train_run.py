@@ -1,4 +1,4 @@
-"""What `greenfly train` shows while it runs, and when it is done."""
+"""What `greenfly train` shows while it runs, and when it is done. Importing it loads torch."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,19 +9,18 @@ from greenfly.evaluate.evaluation import Evaluation
 from greenfly.evaluate.evaluation_report import INTERVALS, report_html, side_by_side
 from greenfly.io.files import write_atomically
 from greenfly.io.text import plain_text
+from greenfly.train.checkpoint import report_path
 from greenfly.train.comparison import NEW, bundled_on, compare, verdict
-from greenfly.train.finish import Trained
-from greenfly.train.fit import Status
-from greenfly.train.job import Job
-from greenfly.train.outputs import report_path
-from greenfly.train.own_photos import VALIDATION
-from greenfly.train.run import train
+from greenfly.train.config import TrainingJob
+from greenfly.train.data import VALIDATION
+from greenfly.train.export import Trained
+from greenfly.train.run import Status, train
 
 _PARTS = 100
 _FEW_STEPS = 200
 
 
-def run_and_report(job: Job, began: float) -> None:
+def run_and_report(job: TrainingJob, began: float) -> None:
     validation = job.validation[VALIDATION]
     show_note(
         f"Learning {', '.join(job.labels)} from {len(job.sources[0].samples):,} photos at {job.scale:g} times their "
@@ -54,7 +53,7 @@ def training_progress() -> Iterator[Callable[[Status], None]]:
         yield show
 
 
-def _report(job: Job, bundled: Evaluation | None, trained: Trained) -> None:
+def _report(job: TrainingJob, bundled: Evaluation | None, trained: Trained) -> None:
     card, evaluation = trained.model.card, trained.evaluations[VALIDATION]
     comparison = compare(trained.model, evaluation, bundled) if bundled else None
     remarks = [

@@ -13,7 +13,7 @@ import typer
 import greenfly
 from greenfly.cli.bounds import within
 from greenfly.cli.console import show_note
-from greenfly.cli.count_options import Device, Levels, ModelFile, parse_levels
+from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, parse_levels
 from greenfly.cli.process import start_counting_process
 from greenfly.io.files import check_new_or_empty
 from greenfly.io.text import plain_text
@@ -60,6 +60,7 @@ def watch(
     hold: Annotated[float, typer.Option(metavar="S", help="How long a strip stays on once it has cleared.")] = 0.1,
     expiry: Annotated[float, typer.Option(metavar="S", help="How long after its frame a signal holds.")] = 0.5,
     levels: Levels = None,
+    fast: Fast = False,
     device: Device = "cpu",
 ) -> None:
     """Count in video, each aphid once, or tell nozzles where to spray. Ctrl-C ends it, with the total."""
@@ -74,7 +75,7 @@ def watch(
         raise typer.BadParameter("--by, --on, --hold and --expiry are for nozzle signals.", param_hint="--strips")
     if out is not None:
         check_new_or_empty(out)
-    counter = greenfly.load(model, levels=parse_levels(levels), device=device)
+    counter = greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast)
     boom = None if strips is None else Boom(strips, by, on, hold, expiry)
     if boom:
         boom.check_labels(counter.labels)

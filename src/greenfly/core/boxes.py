@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +76,10 @@ class Boxes:
 
     def clipped(self, width: float, height: float) -> Boxes:
         return self.with_corners(self.corners.clip(0, (width, height, width, height)))
+
+    def per_label(self, values: Mapping[str, float]) -> Floats:
+        """For each box, its label's value; infinity if it has none."""
+        return np.select([self.labels == label for label in values], list(values.values()), np.inf)
 
     def counts(self, labels: Sequence[str]) -> dict[str, int]:
         return {label: int(np.count_nonzero(self.labels == label)) for label in labels}

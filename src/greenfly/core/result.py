@@ -7,7 +7,17 @@ from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import Clusters, Level
 from greenfly.core.ranges import Ranges
 
-Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small"]
+Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small", "unsure", "no plant"]
+RETAKE: dict[Quality, str] = {
+    "too dark": "Take it again in more light.",
+    "overexposed": "Shade the leaf or turn the flash off, and take it again.",
+    "blurred": "Hold still, tap the leaf to focus, and take it again.",
+    "too far": "Go closer, until an aphid is 15 pixels long or more.",
+    "too small": "Use the photo at its full size.",
+    "unsure": "Count this one by eye, or take it again closer, square on and in even light.",
+    "no plant": "Fill the frame with the leaf, board, pan or dish.",
+}
+"""What to do about each quality but "ok"."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Training crops. Most hold insects, which is why a model learns in minutes; the rest are bare or once fooled it."""
+"""Training crops. Most hold insects, which is why a model learns in minutes; the rest are bare or hard negatives."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,25 +7,55 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.plan import RunPlan
+from greenfly.core.model import RunPlan
 from greenfly.core.sample import Sample
-from greenfly.data.augment import EXPANSION, Augmentation, Picture
-from greenfly.data.camera_effects import softened, vary_camera
-from greenfly.data.crop import SHORTEST, Crop
+from greenfly.data.augment import EXPANSION, Augmentation, Picture, softened, vary_camera
 from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
-from greenfly.data.warp import View, cut_crop, random_view
+from greenfly.data.warp import Affine, cut_crop, random_affine
+from greenfly.images.pyramid import halve
+
+SHORTEST = 6
+"""An insect that is shrunk to less is a speck."""
 
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
-
 _LONGEST = 64 / 76  # A crop shows its insect at up to this share of the longest that a pyramid level reports.
 _HALVED_FROM = 52 / 64  # Of that longest.
 _MAX_ENLARGEMENT = 4.5
 _SOFTEST_LENGTH, _MOST_SOFTENING = 8, 4
 _MOST_REVISITS = 0.65  # Of the bare crops.
-_PLENTY_OF_ALARMS = 300
+_PLENTY_OF_NEGATIVES = 300
+
+
+class Crop(NamedTuple):
+    pixels: Pixels
+    boxes: Boxes
+    unsought: frozenset[str]
+    zoom: float
+
+    @property
+    def faint(self) -> NDArray[np.bool_]:
+        """The boxes that zooming out has shrunk to specks."""
+        return (self.boxes.lengths < SHORTEST) & (self.zoom < 0.7)
+
+    def halved(self) -> "Crop":
+        return Crop(halve(self.pixels), self.boxes.with_corners(self.boxes.corners / 2), self.unsought, self.zoom / 2)
+
+    def spliced(self, other: "Crop", rng: np.random.Generator) -> "Crop":
+        """With a rectangle kept, and the other crop all around it."""
+        side = len(self.pixels)
+        start = rng.integers(side // 2, size=2)
+        stop = start + rng.integers(side // 2, side, size=2)
+        pixels, window = other.pixels.copy(), np.s_[start[1] : stop[1], start[0] : stop[0]]
+        pixels[window] = self.pixels[window]
+        own, others = (
+            np.asarray(((crop.boxes.centres >= start) & (crop.boxes.centres < stop)).all(1)) for crop in (self, other)
+        )
+        boxes = Boxes.join([self.boxes[own], other.boxes[~others]])
+        return Crop(pixels, boxes, self.unsought | other.unsought, min(self.zoom, other.zoom))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +78,8 @@ class Source:
     """The share of crops that are seen as on a pyramid's second level, where specks must leave a hint."""
     spliced: float = 0.0
     """The share of crops that are set into another, as a window on a page is."""
-    hunted: bool = True
-    """Whether the photos are searched for false alarms."""
+    mined: bool = True
+    """Whether the photos are searched for hard negatives."""
 
     @cached_property
     def typical_length(self) -> float | None:
@@ -57,7 +87,7 @@ class Source:
         return max(float(np.median(lengths)), 1.0) if len(lengths) else None
 
 
-class Alarm(NamedTuple):
+class HardNegative(NamedTuple):
     """A place where the model saw what is not there, with the photo enlarged so many times."""
 
     sample: Sample
@@ -82,7 +112,7 @@ class CropSampler:
             source: PhotoPool(source.samples, memory * need / sum(needs), plan.scale, self._rng)
             for source, need in zip(sources, needs, strict=True)
         }
-        self._alarms: dict[Source, list[Alarm]] = {source: [] for source in sources}
+        self._hard_negatives: dict[Source, list[HardNegative]] = {source: [] for source in sources}
         self._shares = np.array([source.share for source in sources]) / sum(source.share for source in sources)
 
     def batch(self, count: int, size: int) -> list[Crop]:
@@ -96,11 +126,11 @@ class CropSampler:
     def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
         return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
 
-    def remember_false_alarms(self, source: Source, sample: Sample, found: Boxes, enlargement: int = 1) -> None:
+    def remember_hard_negatives(self, source: Source, sample: Sample, found: Boxes, enlargement: int = 1) -> None:
         """Come back to these places, rather than to those that the last such search of the photo gave."""
-        others = [old for old in self._alarms[source] if (old.sample, old.enlargement) != (sample, enlargement)]
+        others = [old for old in self._hard_negatives[source] if (old.sample, old.enlargement) != (sample, enlargement)]
         places = zip(found.centres, found.lengths.tolist(), strict=True)
-        self._alarms[source] = others + [Alarm(sample, *place, enlargement) for place in places]
+        self._hard_negatives[source] = others + [HardNegative(sample, *place, enlargement) for place in places]
 
     def _crop_or_added(self, source: Source, size: int) -> Crop:
         if source.halved and self._rng.random() < source.halved:
@@ -128,8 +158,8 @@ class CropSampler:
             photo = pool.draw(rng, by_boxes=wants_insect)
             wants_insect = wants_insect and len(photo.sample.boxes) > 0
             point, zoom = (self._at_insect if wants_insect else self._anywhere)(photo.sample, source)
-        view = random_view(rng, point, rng.uniform(0.15, 0.85, 2) * size, zoom)
-        pixels, boxes = cut_crop(photo, view, size)
+        affine = random_affine(rng, point, rng.uniform(0.15, 0.85, 2) * size, zoom)
+        pixels, boxes = cut_crop(photo, affine, size)
         if source.edit:
             boxes = source.edit(pixels, boxes, rng)
         if source.soft and rng.random() < source.soft:
@@ -138,17 +168,17 @@ class CropSampler:
         return Crop(vary_camera(pixels, rng, source.hue), boxes, photo.sample.unsought, zoom)
 
     def _revisit(self, source: Source) -> tuple[Loaded, Floats, float] | None:
-        alarms = self._alarms[source]
-        if self._rng.random() >= _MOST_REVISITS * min(len(alarms) / _PLENTY_OF_ALARMS, 1):
+        negatives = self._hard_negatives[source]
+        if self._rng.random() >= _MOST_REVISITS * min(len(negatives) / _PLENTY_OF_NEGATIVES, 1):
             return None
-        alarm = alarms[self._rng.integers(len(alarms))]
+        negative = negatives[self._rng.integers(len(negatives))]
         # At the zoom of a pyramid level that could have reported it.
         longest = self._between(2 * self._plan.min_length, self._plan.max_length)
-        zoom = self._plan.scale * alarm.enlargement
-        while alarm.length * zoom > longest:
+        zoom = self._plan.scale * negative.enlargement
+        while negative.length * zoom > longest:
             zoom /= 2
-        photo = self._pools[source].get(alarm.sample)
-        return photo and (photo, alarm.point, zoom * self._between(0.85, 1.18))
+        photo = self._pools[source].get(negative.sample)
+        return photo and (photo, negative.point, zoom * self._between(0.85, 1.18))
 
     def _at_insect(self, sample: Sample, source: Source) -> tuple[Floats, float]:
         box = sample.boxes[[int(self._rng.integers(len(sample.boxes)))]]
@@ -185,7 +215,7 @@ class PlainSampler(CropSampler):
         sides = np.array([photo.sample.width, photo.sample.height]) * zoom
         start = np.floor(rng.random(2) * (np.maximum(sides - size, 0) + 1))
         if rng.random() < 0.5:
-            view = View(np.diag([zoom, zoom]), -start)
+            affine = Affine(np.diag([zoom, zoom]), -start)
         else:
-            view = View(np.diag([-zoom, zoom]), np.array([sides[0], 0]) - start)
-        return Crop(*cut_crop(photo, view, size), photo.sample.unsought, zoom)
+            affine = Affine(np.diag([-zoom, zoom]), np.array([sides[0], 0]) - start)
+        return Crop(*cut_crop(photo, affine, size), photo.sample.unsought, zoom)

@@ -13,7 +13,7 @@ from greenfly.data.pool import Loaded
 _MAX_TILT = math.radians(20)
 
 
-class View(NamedTuple):
+class Affine(NamedTuple):
     """A point p of the photo lands at `matrix @ p + shift` in the crop."""
 
     matrix: Floats
@@ -25,34 +25,34 @@ class View(NamedTuple):
         return math.sqrt(abs(a * d - b * c))
 
 
-def random_view(rng: np.random.Generator, point: Floats, lands_at: Floats, zoom: float) -> View:
+def random_affine(rng: np.random.Generator, point: Floats, lands_at: Floats, zoom: float) -> Affine:
     """Any quarter turn and flip, sometimes with a tilt and a stretch. Boxes cannot follow larger tilts."""
     angle = rng.integers(4) * math.pi / 2 + (rng.uniform(-_MAX_TILT, _MAX_TILT) if rng.random() < 0.4 else 0)
     stretch = math.exp(rng.uniform(-0.1, 0.1))
     across, down = zoom * stretch * (1 if rng.random() < 0.5 else -1), zoom / stretch
     cos, sin = math.cos(angle), math.sin(angle)
     matrix = np.array([[cos * across, -sin * down], [sin * across, cos * down]])
-    return View(matrix, lands_at - matrix @ point)
+    return Affine(matrix, lands_at - matrix @ point)
 
 
-def warp_pixels(pixels: Pixels, view: View, size: int) -> Pixels:
+def warp_pixels(pixels: Pixels, affine: Affine, size: int) -> Pixels:
     # OpenCV puts a pixel's centre at whole coordinates, and boxes put its corner there.
-    shift = view.shift + view.matrix.sum(axis=1) / 2 - 0.5
+    shift = affine.shift + affine.matrix.sum(axis=1) / 2 - 0.5
     # Linear sampling between pixels would leave every crop softer than the photos that are counted.
-    method = cv2.INTER_CUBIC if view.zoom > 0.8 else cv2.INTER_LINEAR
-    return np.asarray(cv2.warpAffine(pixels, np.column_stack([view.matrix, shift]), (size, size), flags=method))
+    method = cv2.INTER_CUBIC if affine.zoom > 0.8 else cv2.INTER_LINEAR
+    return np.asarray(cv2.warpAffine(pixels, np.column_stack([affine.matrix, shift]), (size, size), flags=method))
 
 
-def warp_boxes(boxes: Boxes, view: View) -> Boxes:
+def warp_boxes(boxes: Boxes, affine: Affine) -> Boxes:
     """Each box is taken to hold an ellipse, and becomes that ellipse's new box."""
-    centres = boxes.centres @ view.matrix.T + view.shift
-    reach = np.sqrt(np.square(boxes.sizes / 2) @ np.square(view.matrix).T)
+    centres = boxes.centres @ affine.matrix.T + affine.shift
+    reach = np.sqrt(np.square(boxes.sizes / 2) @ np.square(affine.matrix).T)
     return boxes.with_corners(np.concatenate([centres - reach, centres + reach], axis=1))
 
 
-def cut_crop(photo: Loaded, view: View, size: int) -> tuple[Pixels, Boxes]:
+def cut_crop(photo: Loaded, affine: Affine, size: int) -> tuple[Pixels, Boxes]:
     """The crop, from the pyramid level nearest its zoom, and the boxes that reach into it."""
-    depth = min(max(math.floor(-math.log2(view.zoom) + 0.3), min(photo.levels)), max(photo.levels))
-    pixels = warp_pixels(photo.levels[depth], View(view.matrix * 2**depth, view.shift), size)
-    boxes = warp_boxes(photo.sample.boxes, view)
+    depth = min(max(math.floor(-math.log2(affine.zoom) + 0.3), min(photo.levels)), max(photo.levels))
+    pixels = warp_pixels(photo.levels[depth], Affine(affine.matrix * 2**depth, affine.shift), size)
+    boxes = warp_boxes(photo.sample.boxes, affine)
     return pixels, boxes[intersection(boxes.corners, np.array([0.0, 0, size, size])) > 0]

@@ -1,35 +1,57 @@
-"""From a photo to its counts."""
+"""From a photo to its counts: detect, verify, judge the photo's quality, and put a range on each count."""
 
+import copy
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, infesting_label
 from greenfly.core.geometry import union_area
-from greenfly.core.model_file import Model, damaged_model
-from greenfly.core.plan import RunPlan
-from greenfly.core.ranges import count_ranges
+from greenfly.core.model import Mode, Model, bundled_quality, damaged_model
+from greenfly.core.ranges import WEAKEST_CANDIDATE, count_ranges, doubts, moved_ranges
 from greenfly.core.result import Result
 from greenfly.core.stream import stream
-from greenfly.detect.cuda_runtime import CudaRuntime
-from greenfly.detect.decode import fits_plan
-from greenfly.detect.find import find_insects
-from greenfly.detect.merge import outer_scores
-from greenfly.detect.quality import judge_quality
-from greenfly.detect.runtime import Runtime
-from greenfly.detect.views import find_in_views
+from greenfly.detect.multiscale import HINTS_ABOVE, detect, first_scale
+from greenfly.detect.nms import above_thresholds
+from greenfly.detect.quality import QualityNetwork
+from greenfly.detect.runtime import Device
+from greenfly.detect.tiles import Network
+from greenfly.detect.tta import VIEWS, detect_in_views
+from greenfly.detect.verifier import Verifier, WindowBudget
 from greenfly.errors import GreenflyError
 from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import Photo, PhotoSource, read_photo
 
-DEVICES = ("cpu", "cuda", "intel-gpu")
 LOWEST_SCORE = 0.01
-"""Below this nearly every cell of a photo is a find, so nothing lower is listed."""
+"""Below this nearly every cell of a photo is a detection, so nothing lower is listed."""
+
+_LARGE = 4.2e6
+
+
+class Effort(NamedTuple):
+    """What a mode spends on one photo."""
+
+    view_pixels: float
+    """A photo is seen in as many views as this many pixels allow, and at least in one."""
+    hints_above: float
+    windows: tuple[WindowBudget, WindowBudget] | None
+    """For the verifier: on a photo of up to 4 MP, and on a larger one."""
+
+
+EFFORTS: dict[Mode, Effort] = {
+    "fast": Effort(0, 1.1e6, None),
+    "default": Effort(
+        3.5e6, HINTS_ABOVE, (WindowBudget(150, 150, 150), WindowBudget(all_within=32, probes=4, most=120))
+    ),
+    "thorough": Effort(float("inf"), HINTS_ABOVE, (WindowBudget(3_000, 3_000, 3_000),) * 2),
+}
+# A nozzle's signal expires in half a second, and the tracker averages several looks at each insect.
+_ON_VIDEO = EFFORTS["fast"]._replace(windows=(WindowBudget(all_within=12, probes=4, most=24),) * 2)
 
 
 class Counter:
@@ -40,24 +62,24 @@ class Counter:
         model: Model,
         levels: LevelLimits | None = None,
         device: str = "cpu",
-        thorough: bool = False,
+        mode: Mode = "default",
         cores: int | None = None,
     ) -> None:
-        self.model, self.levels, self.thorough = model, levels or LevelLimits(), thorough
-        if device not in DEVICES:
-            raise GreenflyError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
-        self.device = device
+        self.model, self.levels, self.device, self.mode = model, levels or LevelLimits(), device, mode
         self.labels = model.card.labels
-        self.model_id = model.id + "-thorough" * thorough
-        side = 4 * model.plan.align
+        self.model_id = model.id if mode == "default" else f"{model.id}-{mode}"
+        calibration = model.calibration(mode)
+        self.thresholds, self.range_widths = calibration.thresholds, calibration.range_widths
+        self._effort, self._device = EFFORTS[mode], Device(device, cores)
         try:
-            self._runtime = (
-                CudaRuntime(model.graph) if device == "cuda" else Runtime(model.graph, device == "intel-gpu", cores)
-            )
-            outputs = self._runtime(np.zeros((side, side, 3), np.uint8))
-        except RuntimeError as error:
+            loading = self._device.submit(self._load_verifier)  # on another core, as it takes longest
+            graph = self._device.load_for_tiles(model.graph)
+            self._network = Network(graph, model.plan.strides, self.labels, self._device.map)
+            fits = self._network.fits(4 * model.plan.align)
+            self._quality, self._verifier = QualityNetwork(model.quality or bundled_quality()), loading.result()
+        except (RuntimeError, ValueError) as error:
             raise damaged_model(model.path, "its graph cannot be read") from error
-        if not fits_plan(outputs, side, model.plan.strides, len(self.labels)):
+        if not fits:
             raise damaged_model(model.path, "its graph does not fit its description")
 
     def count(self, photo: PhotoSource | Photo, min_score: float | None = None) -> Result:
@@ -66,17 +88,27 @@ class Counter:
             raise GreenflyError(f"A minimum score lies between 0 and 1, not at {min_score}.")
         if not isinstance(photo, Photo):
             photo = read_photo(photo)
-        floor = min(*self.model.thresholds.values(), 1 if min_score is None else max(min_score, LOWEST_SCORE))
         pyramid = Pyramid(photo.pixels)
-        found = self._find(pyramid, floor)
-        counted = above_thresholds(found, self.model.thresholds)
-        height, width = photo.pixels.shape[:2]
-        quality = judge_quality(pyramid, counted, self.model.plan)
-        blank = Result(
-            photo.name, width, height, photo.taken, photo.position, self.model_id, quality, {}, None, found, found
+        floor = min(*self.thresholds.values(), WEAKEST_CANDIDATE, 1 if min_score is None else min_score)
+        found = self._detect(pyramid, max(floor, LOWEST_SCORE))
+        scene = self._device.submit(self._verifier.describe, pyramid).result() if self._verifier else None
+        quality, risk = self._quality.judge(pyramid, found, self.thresholds, scene)
+        counted = above_thresholds(found, self.thresholds)
+        counts = counted.counts(self.labels)
+        result = Result(
+            photo=photo.name,
+            width=pyramid.width,
+            height=pyramid.height,
+            taken=photo.taken,
+            position=photo.position,
+            model=self.model_id,
+            quality=quality,
+            counts=counts,
+            range=count_ranges(counts, self.range_widths, doubts(found, self.thresholds), risk),
+            counted=counted,
+            detections=counted if min_score is None else found[found.scores >= min_score],
         )
-        result = self.recounted(blank, counted)
-        return result if min_score is None else replace(result, detections=found[found.scores >= min_score])
+        return self._with_infestation(result)
 
     def count_all(
         self, paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], min_score: float | None = None
@@ -93,14 +125,45 @@ class Counter:
         return stream(attempt, find_photos([paths] if isinstance(paths, str | os.PathLike) else paths))
 
     def find(self, pixels: Pixels, floor: float) -> Boxes:
-        """Every find that scores `floor` or more, best first."""
-        return self._find(Pyramid(pixels), floor)
+        """Every detection that scores `floor` or more, best first."""
+        found = self._detect(Pyramid(pixels), min(floor, WEAKEST_CANDIDATE))
+        return found[found.scores >= floor]
 
     def recounted(self, result: Result, counted: Boxes) -> Result:
-        """The result with other boxes, and all that follows from them."""
+        """The result with other boxes, and all that follows from them. Its ranges move with its counts."""
         counts = counted.counts(self.labels)
-        ranges = count_ranges(counts, self.model.range_widths)
+        ranges = moved_ranges(result.range, result.counts, counts)
         return self._with_infestation(replace(result, counted=counted, detections=counted, counts=counts, range=ranges))
+
+    def for_video(self) -> "Counter":
+        """The same networks, with the default mode's effort cut to what a frame has time for."""
+        counter = copy.copy(self)
+        counter._effort = _ON_VIDEO if self.mode == "default" else self._effort
+        return counter
+
+    def _load_verifier(self) -> Verifier | None:
+        if self.model.verifier and self._effort.windows:
+            return Verifier(self.model, self._device, self.thresholds)
+        return None
+
+    def _detect(self, photo: Pyramid, floor: float) -> Boxes:
+        plan = self.model.plan
+        photo = photo.brightened() if plan.any_camera else photo
+        first = first_scale(photo, plan)
+
+        def in_one_view(view: Pyramid, least: float, scale: float) -> Boxes:
+            return detect(view, self._network, plan, least, scale, self._effort.hints_above)
+
+        costs = itertools.accumulate(photo.width * photo.height * (first * view.zoom) ** 2 for view in VIEWS)
+        views = [view for view, cost in zip(VIEWS, costs, strict=True) if cost <= self._effort.view_pixels]
+        if len(views) > 1 and (plan.any_camera or self.mode == "thorough"):
+            found = detect_in_views(photo, in_one_view, plan, floor, first, views)
+        else:
+            found = in_one_view(photo, floor, first)
+        if self._verifier and self._effort.windows:
+            small, large = self._effort.windows
+            return self._verifier.verify(photo, found, large if photo.width * photo.height > _LARGE else small)
+        return found
 
     def _with_infestation(self, result: Result) -> Result:
         if (label := infesting_label(self.labels)) is None:
@@ -110,20 +173,3 @@ class Counter:
         cover = round(union_area(clusters.corners) / (result.width * result.height), 7)
         level = self.levels.level(cover, len(found) > 0) if result.quality == "ok" else None
         return replace(result, clusters=clusters, cover=cover, level=level)
-
-    def _find(self, photo: Pyramid, floor: float) -> Boxes:
-        if self.thorough:
-            return find_in_views(photo, self._find_once, self.model.plan, floor)
-        return self._find_once(photo, self.model.plan, floor)
-
-    def _find_once(self, photo: Pyramid, plan: RunPlan, floor: float) -> Boxes:
-        return find_insects(photo, self._runtime, plan, self.labels, floor, self._runtime.executor.map)
-
-
-def above_thresholds(found: Boxes, thresholds: dict[str, float]) -> Boxes:
-    """The finds that count."""
-    counts = np.zeros(len(found), bool)
-    for label, threshold in thresholds.items():
-        counts |= (found.labels == label) & (found.scores >= threshold)
-    counted = found[counts]
-    return counted[outer_scores(counted) == 0] if CLUSTER in thresholds else counted

@@ -1,82 +1,126 @@
-"""Whether a photo is good enough to count, so that a bad one never passes as a clean leaf.
+"""Whether a count can be trusted, so that a poor photo never passes as a clean leaf.
 
-The limits lie where about half the aphids are lost: see benchmarks/quality_limits.py.
+A small network says whether most insects would be lost, and why. It has learned that from spoiled photos and the counts
+that they got. It sees how light and detail are spread over the photo's blocks, so one stamp or lamp does not sway it.
+With the encoder, linear probes on the whole photo add `no plant`, and `unsure` where it looks worse than its count.
 """
 
+import io
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.plan import RunPlan
+from greenfly.core.ranges import ALL, doubts
 from greenfly.core.result import Quality
-from greenfly.images.exposure import brightness, colour_samples
-from greenfly.images.pyramid import Pyramid
+from greenfly.detect.nms import above_thresholds
+from greenfly.images.pyramid import Pyramid, halve
 
-DARKEST, DARKEST_IF_BRIGHTENED = 40, 20
-MOST_BURNT = 0.1
-MOST_BLUR = 1.5
-SHORTEST = 5.7
+VERDICTS: tuple[Quality, ...] = ("ok", "too dark", "overexposed", "blurred", "too far", "unsure")
+"""The network's outputs."""
 
-_WORKING_SIDE = 1024
 _SMALLEST_SIDE = 16
-_BLUR_PER_LENGTH = 0.04  # Insects this much longer than the blur are plain to see, and are no mere smears.
-_FEWEST_TO_JUDGE_DISTANCE = 5
-_PROBE_BLUR = 2.0
+_WORKING_SIDE = 1024  # Larger photos are judged reduced, as their insects are large too.
+_BLOCKS = 8
+_QUANTILES = (0.1, 0.35, 0.6, 0.8, 0.95)
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-class Measures(NamedTuple):
-    brightness: float
-    burnt: float
-    """The share of the photo, white paper apart, whose green is at the sensor's limit."""
-    blur: float
-    """The width of the sharpest edges, as a Gaussian's deviation, in pixels at the working size."""
-    scale: float
-    """The working size against the photo's. Large photos are judged reduced, as their insects are large too."""
+class Judgement(NamedTuple):
+    quality: Quality
+    risk: float
+    """The chance that most insects are lost."""
 
 
-def judge_quality(photo: Pyramid, counted: Boxes, plan: RunPlan) -> Quality:
-    if min(photo.width, photo.height) < _SMALLEST_SIDE:
-        return "too small"
-    measures = measure(photo)
-    length = float(np.median(counted.lengths)) if len(counted) else 0.0
-    if measures.brightness < (DARKEST_IF_BRIGHTENED if plan.brightens_to else DARKEST):
-        return "too dark"
-    if measures.burnt > MOST_BURNT:
-        return "overexposed"
-    if measures.blur > max(MOST_BLUR, _BLUR_PER_LENGTH * length * measures.scale):
-        return "blurred"
-    # A model that enlarges photos sees nothing new, but one that reduces them sees less.
-    if len(counted) >= _FEWEST_TO_JUDGE_DISTANCE and length * min(plan.scale, 1) < SHORTEST:
-        return "too far"
-    return "ok"
+class QualityNetwork:
+    def __init__(self, packed: bytes) -> None:
+        with np.load(io.BytesIO(packed)) as arrays:
+            self._weights: dict[str, Floats] = dict(arrays)
+
+    def judge(self, photo: Pyramid, found: Boxes, thresholds: Mapping[str, float], scene: Floats | None) -> Judgement:
+        """`scene` is the encoder's description of the whole photo, if there is one."""
+        if min(photo.width, photo.height) < _SMALLEST_SIDE:
+            return Judgement("too small", 1)
+        chances = self.chances(measure(photo, found, thresholds))
+        risk = 1 - float(chances[0])
+        if risk > self._weights["most_risk"]:
+            return Judgement(VERDICTS[1 + int(chances[1:].argmax())], risk)
+        if scene is not None:
+            no_plant, infested = scene @ self._weights["probes"] + self._weights["probe_biases"]
+            if no_plant > 0:
+                return Judgement("no plant", risk)
+            if signs_of_a_miss(infested, found, thresholds) @ self._weights["miss"] > 0:
+                return Judgement("unsure", risk)
+        return Judgement("ok", risk)
+
+    def chances(self, measures: Floats) -> Floats:
+        """Of each of `VERDICTS`, as the mean of a few perceptrons."""
+        weights = self._weights
+        hidden = np.maximum(np.einsum("f,nfh->nh", measures, weights["hidden"]) + weights["hidden_biases"], 0)
+        logits = np.einsum("nh,nhv->nv", hidden, weights["output"]) + weights["output_biases"]
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        chances: Floats = (odds / odds.sum(axis=1, keepdims=True)).mean(axis=0)
+        return chances
 
 
-def measure(photo: Pyramid) -> Measures:
+def signs_of_a_miss(infested: float, found: Boxes, thresholds: Mapping[str, float]) -> Floats:
+    """How infested the photo looks, its near misses and its count, for a logistic regression."""
+    return np.array(
+        [infested, *np.log1p([doubts(found, thresholds)[ALL], len(above_thresholds(found, thresholds))]), 1]
+    )
+
+
+def measure(photo: Pyramid, found: Boxes, thresholds: Mapping[str, float]) -> Floats:
+    """What the network sees. Colour is left out, since it would tell sets of photos apart."""
     scale = 0.5 ** max(math.ceil(math.log2(max(photo.width, photo.height) / _WORKING_SIDE)), 0)
-    pixels = photo.at(scale)
-    red, green, blue = samples = colour_samples(pixels)
-    coloured = green[np.minimum(red, blue) < 240]
-    burnt = np.mean(coloured >= 250) if len(coloured) else 1.0
-    return Measures(brightness(samples), float(burnt), _blur(pixels), scale)
+    pixels, counted = photo.at(scale), above_thresholds(found, thresholds)
+    blocks = _block_measures(pixels)
+    inner = blocks[:, 1:-1, 1:-1].reshape(len(blocks), -1)
+    spread = [*np.quantile(blocks.reshape(len(blocks), -1), _QUANTILES, axis=1), np.quantile(inner, 0.95, axis=1)]
+    length = float(np.median(counted.lengths)) * scale if len(counted) else 0
+    sureness = np.sort((counted.scores - min(thresholds.values())) / (1.01 - min(thresholds.values())))[-3:].sum()
+    finds = [min(len(counted), 30), min(doubts(found, thresholds)[ALL], 60), length, max(sureness, 0)]
+    size = min(math.sqrt(photo.width * photo.height), _WORKING_SIDE)
+    return np.concatenate([*spread, np.log1p([*finds, size])]).astype(np.float32)
 
 
-def _blur(pixels: Pixels) -> float:
-    """Blurring a sharp edge flattens it much, and a soft one little. A shaken photo is soft in one direction only."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    probe = np.asarray(cv2.GaussianBlur(grey, (9, 9), _PROBE_BLUR), np.float32)
-    flattening = min(_steepest(grey, *step) / max(_steepest(probe, *step), 0.5) for step in _DIRECTIONS)
-    return _PROBE_BLUR / math.sqrt(max(flattening**2 - 1, 1e-4))
+def _block_measures(pixels: Pixels) -> Floats:
+    """(measures, rows, columns): light, detail in three octaves, its peaks, and how much it depends on direction."""
+    coarse = pixels[::4, ::4]
+    brightest = np.maximum(np.maximum(coarse[..., 0], coarse[..., 1]), coarse[..., 2])
+    light = [
+        _means(brightest),
+        _means(np.minimum(coarse[..., 0], coarse[..., 2])),
+        _means(255 * (coarse[..., 1] > 249)),
+    ]
+    grey, detail, peaks, evenness = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8), [], [], []
+    for octave in range(3):
+        curvature = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
+        detail.append(np.log(_means(curvature) + 0.3))
+        peaks.append(np.log(_in_blocks(curvature).max(axis=1).max(axis=2) + 2.0))
+        if octave:
+            # Shake smears one direction only.
+            framed, (height, width) = cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REPLICATE), grey.shape
+            moved = (framed[1 + y : 1 + y + height, 1 + x : 1 + x + width] for y, x in _DIRECTIONS)
+            slopes = np.log([_means(cv2.absdiff(grey, each)) + 0.2 for each in moved])
+            evenness += [slopes.min(axis=0), np.ptp(slopes, axis=0)]
+        grey = halve(grey)
+    contrasts = [*np.diff(detail, axis=0), *np.diff(peaks, axis=0), *np.subtract(peaks, detail)]
+    return np.array([*np.log(np.add(light, 4)), *detail, *peaks, *contrasts, *evenness])
 
 
-def _steepest(grey: Floats, down: int, across: int) -> float:
-    """A few edges are enough: in a close-up, most of a good photo is out of focus."""
-    height, width = grey.shape
-    if min(height, width) < 3:
-        return 0.0
-    slopes = cv2.absdiff(grey[1 + down : height - 1 + down, 1 + across : width - 1 + across], grey[1:-1, 1:-1])
-    rows = np.sort(slopes.max(axis=1))
-    return float(rows[-(len(rows) // 20 + 1) :].mean())
+def _means(values: np.ndarray) -> Floats:
+    blocks = _in_blocks(values)
+    means: Floats = blocks.sum(axis=1, dtype=np.uint32).sum(axis=2) / (blocks.shape[1] * blocks.shape[3])
+    return means
+
+
+def _in_blocks(values: np.ndarray) -> np.ndarray:
+    """(block row, row, block column, column). A side that is shorter than the blocks are many is repeated."""
+    for axis in np.flatnonzero(np.less(values.shape, _BLOCKS)).tolist():
+        values = values.repeat(_BLOCKS, axis)
+    rows, columns = values.shape[0] // _BLOCKS, values.shape[1] // _BLOCKS
+    return values[: rows * _BLOCKS, : columns * _BLOCKS].reshape(_BLOCKS, rows, _BLOCKS, columns)

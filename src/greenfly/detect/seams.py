@@ -1,12 +1,16 @@
 """Joining the pieces of an object that no one tile sees whole, such as a large cluster."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.geometry import group_hulls, iou, overlapping_pairs
-from greenfly.detect.tiles import Tile
+from greenfly.core.model import RunPlan
+from greenfly.detect.nms import WEAKEST_VOTERS, merged
+from greenfly.detect.tiles import Network, Tile, tiles
+from greenfly.images.pyramid import Pyramid
 
 WEAKEST_PIECE = 0.05
 
@@ -14,6 +18,20 @@ _NEAR_EDGE = 0.05  # Of the tile's side: a network does not end a cut box exactl
 _AGREEING_IOU = 0.4
 _LIKE_SCORE = 0.65
 _OUTWARDS = np.array([-1, -1, 1, 1])
+
+
+def detect_across_seams(photo: Pyramid, network: Network, plan: RunPlan, floor: float, scale: float) -> Boxes:
+    """For the cluster paper's detectors, which see the photo at one scale and report just what a tile shows."""
+    level, lowest = photo.at(scale), min(floor, WEAKEST_VOTERS[plan.merge], WEAKEST_PIECE)
+    height, width = level.shape[:2]
+
+    def search(tile: Tile) -> Boxes:
+        return merged(network.detect(tile.cut(level), tile, lowest).clipped(width, height), plan, lowest)
+
+    parts = list(tiles(width, height, plan))
+    found = join_at_seams(parts, list(network.map(search, parts)))
+    found = found.with_corners(found.corners / scale).clipped(photo.width, photo.height)
+    return merged(found[found.sizes.min(axis=1) * scale > 1], replace(plan, merge="nms"), floor)
 
 
 def join_at_seams(tiles: Sequence[Tile], finds: Sequence[Boxes]) -> Boxes:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.ranges import ALL, COVERAGE, Widths, spread
+from greenfly.core.ranges import ALL, COVERAGE, Widths, doubts, spread
 from greenfly.core.sample import Dataset
-from greenfly.detect.merge import outer_scores
+from greenfly.detect.nms import outer_scores
 
 FEWEST_PHOTOS = round(COVERAGE / (1 - COVERAGE))
 """With fewer, even the worst error seen is beaten more than one time in ten."""
@@ -22,14 +22,14 @@ _SMOOTHING /= _SMOOTHING.sum(axis=0)
 _FEWEST_PER_PHOTO = 5  # A set's errors weigh against its true count, or this many a photo if it is nearly clean.
 
 
-class Calibration(NamedTuple):
+class Calibrated(NamedTuple):
     thresholds: dict[str, float]
     widths: Widths | None
     note: str
     """What the ranges rest on, or why there are none."""
 
 
-def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxes]]]) -> Calibration:
+def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxes]]]) -> Calibrated:
     """For each label, the threshold of least count error plus bias, each set weighing the same, and a conformal range.
 
     A photo's error is taken at the threshold that the other photos would choose, so choosing does not flatter it.
@@ -49,17 +49,21 @@ def calibrate(labels: Sequence[str], sets: Sequence[tuple[Dataset, Sequence[Boxe
         with_all, without_each = _costs((counts - true[:, None]) * weights[:, None], owner)
         thresholds[label] = float(_THRESHOLDS[_least(with_all)])
         counted = counts[np.arange(len(counts)), _least(without_each)]
-        judged[label] = (counted[sought], true[sought])
+        judged[label] = (counted, true, sought)
         all_counted, all_true = all_counted + counted * sought, all_true + true
-    judged[ALL] = (all_counted, all_true)
+    judged[ALL] = (all_counted, all_true, np.ones(len(truth), bool))
 
-    widths = {key: _width(*pair) for key, pair in judged.items()}
+    doubt = [doubts(finds, thresholds) for finds in found]
+    widths = {
+        key: _width(counted[sought], true[sought], np.array([each[key] for each in doubt])[sought])
+        for key, (counted, true, sought) in judged.items()
+    }
     lacking = [key for key, width in widths.items() if width is None]
     needs = f"a range needs {FEWEST_PHOTOS} validation photos, {_FEWEST_TELLING} of them with the insect"
     if lacking == list(widths):
-        return Calibration(thresholds, None, f"None: {needs}, and there were {len(truth)} in all. Label more photos.")
+        return Calibrated(thresholds, None, f"None: {needs}, and there were {len(truth)} in all. Label more photos.")
     note = f"Calibrated on {len(truth)} validation photos, to hold the true count nine times in ten on similar ones."
-    return Calibration(thresholds, widths, note + (f" None for {', '.join(lacking)}: {needs}." if lacking else ""))
+    return Calibrated(thresholds, widths, note + (f" None for {', '.join(lacking)}: {needs}." if lacking else ""))
 
 
 def _counts_by_threshold(found: Boxes) -> Floats:
@@ -83,10 +87,12 @@ def _least(errors: Floats) -> Indices:
     return best
 
 
-def _width(counted: Floats, true: Floats) -> float | None:
+def _width(counted: Floats, true: Floats, doubt: Floats) -> float | None:
     # Clean photos counted as clean are easy, and would make the range too narrow for the others.
     telling = counted + true > 0
     if len(true) < FEWEST_PHOTOS or telling.sum() < _FEWEST_TELLING:
         return None
-    errors = np.sort(np.abs(counted - true)[telling] / [spread(count) for count in counted[telling]])
+    errors = np.sort(
+        np.abs(counted - true)[telling] / [spread(count) for count in (counted + doubt * (true > counted))[telling]]
+    )
     return float(errors[min(math.ceil(COVERAGE * (len(errors) + 1) - 1e-9), len(errors)) - 1])

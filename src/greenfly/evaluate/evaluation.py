@@ -10,7 +10,7 @@ from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.ranges import ALL
 from greenfly.core.sample import Sample
 from greenfly.data.metadata import column_values
-from greenfly.detect.counter import above_thresholds
+from greenfly.detect.nms import above_thresholds
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.bootstrap import Estimate, resamples
 from greenfly.evaluate.precision import (

@@ -108,7 +108,7 @@ def run_trial(
         advance()
     for column in by:
         column_values(chosen, column)
-    thresholds = counter.model.thresholds
+    thresholds = counter.thresholds
     floor = min(SCORE_FLOOR, *thresholds.values())
 
     def attempt(sample: Sample) -> Result | GreenflyError:

@@ -30,7 +30,7 @@ def distinct_counts(counter: Counter, results: Sequence[Result]) -> dict[str, in
         raise GreenflyError(
             f"{poor.photo}: it is {poor.quality}, so there is no total. Leave it out, or take it again."
         )
-    scene = Scene(counter.model.thresholds)
+    scene = Scene(counter.thresholds)
     looks = [_look(counter, str(result.photo), scene.floor) for result in results]
     poses = _poses(looks)
     if apart := [str(look.result.photo) for index, look in enumerate(looks) if index not in poses]:

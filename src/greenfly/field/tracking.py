@@ -43,8 +43,8 @@ class Sweep:
     """One camera's frames, of which the network looks at every `every`th at least."""
 
     def __init__(self, counter: Counter, every: int) -> None:
-        self._counter, self._every = counter, every
-        thresholds = {label: _COMPRESSION * score for label, score in counter.model.thresholds.items()}
+        self._counter, self._every = counter.for_video(), every
+        thresholds = {label: _COMPRESSION * score for label, score in counter.thresholds.items()}
         self._camera, self._scene = CameraTracker(), Scene(thresholds)
         self._last: tuple[Result, Floats | None, int] | None = None
         self._lost, self._has_begun = 0, False

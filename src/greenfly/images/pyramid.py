@@ -1,9 +1,12 @@
-"""A photo at several sizes."""
+"""A photo at several sizes, and in the light that a network expects."""
 
 import cv2
 import numpy as np
 
 from greenfly.core.boxes import Pixels
+
+_SAMPLES_A_SIDE = 170
+_BRIGHT_ENOUGH, _MOST_GAIN = 140, 5
 
 
 class Pyramid:
@@ -18,6 +21,15 @@ class Pyramid:
         if scale not in self._levels:
             self._levels[scale] = halve(self.at(2 * scale)) if scale <= 0.5 else _resize(self._levels[1], scale)
         return self._levels[scale]
+
+    def brightened(self) -> "Pyramid":
+        """Itself, unless its brightest fiftieth is dim. A black backdrop does not lower that."""
+        step = max(round(max(self.width, self.height) / _SAMPLES_A_SIDE), 1)
+        red, green, blue = self.at(1)[::step, ::step].reshape(-1, 3).T
+        gain = _BRIGHT_ENOUGH / max(float(np.quantile(np.maximum(np.maximum(red, green), blue), 0.98)), 1)
+        if gain <= 1:
+            return self
+        return Pyramid(np.asarray(cv2.convertScaleAbs(self.at(1), alpha=min(gain, _MOST_GAIN)), np.uint8))
 
 
 def halve(pixels: Pixels) -> Pixels:

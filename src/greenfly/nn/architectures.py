@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from greenfly.errors import GreenflyError
 from greenfly.nn.backbones import RESNETS, MobileNet
+from greenfly.nn.blocks import TopDown
 from greenfly.nn.centre_head import CentreHead
 from greenfly.nn.dense.detectors import HEADS, WIDTHS, dense_detector
 from greenfly.nn.detector import Detector
-from greenfly.nn.necks import TopDown
 from greenfly.nn.yolo.detectors import yolov3, yolov4, yolov5s
 
 

@@ -48,11 +48,14 @@ class ResNet(nn.Module):
         return super().train(False)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
-        mean, deviation = _IMAGENET_MEAN.to(pictures.device), _IMAGENET_DEVIATION.to(pictures.device)
-        features = [self.frozen((pictures - mean) / deviation)]
+        features = [self.frozen(standardised(pictures))]
         for stage in self.stages:
             features.append(stage(features[-1]))
         return features[1:]
+
+
+def standardised(pictures: Tensor) -> Tensor:
+    return (pictures - _IMAGENET_MEAN.to(pictures.device)) / _IMAGENET_DEVIATION.to(pictures.device)
 
 
 def _timm_model(name: str, pretrained: bool) -> nn.Module:

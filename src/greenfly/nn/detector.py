@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from greenfly.core.plan import RunPlan
+from greenfly.core.model import RunPlan
 
 
 class Targets(NamedTuple):

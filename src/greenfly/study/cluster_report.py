@@ -8,14 +8,14 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
-from greenfly.detect.counter import above_thresholds
+from greenfly.detect.nms import above_thresholds
 from greenfly.evaluate.precision import Curve, Overlaps
 from greenfly.report.document import Document, ReportRow, Section, Statistic
 from greenfly.report.plots import curves_plot
 from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, RunKey
 from greenfly.study.runs import RunResult, read_result
 from greenfly.study.training_table import training_section
-from greenfly.train.job import Job
+from greenfly.train.config import TrainingJob
 
 LOWEST_SCORE = 0.05
 IOUS = tuple(tenth / 10 for tenth in range(1, 10))
@@ -26,7 +26,7 @@ ByFold = dict[tuple[str, str], dict[str, list[float]]]
 
 def cluster_report(study: ClusterStudy, preset: str) -> Document:
     figures: ByFold = defaultdict(lambda: defaultdict(list))
-    examples: dict[str, tuple[Job, RunResult]] = {}
+    examples: dict[str, tuple[TrainingJob, RunResult]] = {}
     for place, run in study.runs.items():
         result = read_result(run)
         examples.setdefault(place.architecture, (run.job, result))

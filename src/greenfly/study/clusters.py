@@ -17,8 +17,8 @@ from greenfly.data.split import split_samples
 from greenfly.errors import GreenflyError
 from greenfly.io.files import new_folder
 from greenfly.study.runs import RUNS, Budget, Run, claim_folder
-from greenfly.train.own_photos import job_on
-from greenfly.train.presets import CLUSTERS, quick_recipe, steps_for
+from greenfly.train.config import CLUSTERS, quick_recipe, steps_for
+from greenfly.train.data import job_on
 
 DETECTORS = ("vfnet", "gflv2", "paa", "atss")
 OURS = "greenfly"
@@ -99,11 +99,11 @@ def plan_study(
 
 
 def preset_named(name: str) -> Preset:
-    ours = replace(quick_recipe(OURS), pauses=0)
+    ours = replace(quick_recipe(OURS), validations=0)
     if name == "paper":
         budgets = dict.fromkeys(DETECTORS, Budget(CLUSTERS)) | {OURS: Budget(replace(ours, epochs=CLUSTERS.epochs))}
         return Preset(10, Cutting(400), 10, None, budgets)
-    theirs = replace(quick_recipe(DETECTORS[0]), pauses=0, crop=192, late_crop=192)
+    theirs = replace(quick_recipe(DETECTORS[0]), validations=0, crop=192, late_crop=192)
     budgets = {f"{name}-resnet18-64": Budget(theirs, 600) for name in DETECTORS} | {OURS: Budget(ours, 2_400)}
     # Derived clusters seldom lie within the paper's 10 px of each other, which would leave two variants alike.
     return Preset(3, Cutting(192), 30, 1.0, budgets)

@@ -19,9 +19,8 @@ from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 from greenfly.io.files import write_atomically
 from greenfly.study.runs import RUNS, Budget, Run, claim_folder
-from greenfly.train.own_photos import check_trainable, job_on
-from greenfly.train.presets import PEPPER, quick_recipe, steps_for
-from greenfly.train.recipe import Recipe
+from greenfly.train.config import PEPPER, Recipe, quick_recipe, steps_for
+from greenfly.train.data import check_trainable, job_on
 
 RATIOS = (8, 1, 1)
 OURS, BASELINE, IMPROVED = "greenfly", "yolov5s", "yolov5s-aphid"
@@ -67,11 +66,11 @@ def budgets(preset: str) -> dict[str, Budget]:
     if preset == "paper":
         return dict.fromkeys((*ABLATION, *DARKNETS), Budget(PEPPER)) | {OURS: Budget(replace(_quick(OURS), epochs=200))}
     steps = dict.fromkeys(ABLATION, 2_500) | dict.fromkeys(DARKNETS, 500) | {OURS: 2_500}
-    return {name: Budget(replace(_quick(name), pauses=0), count) for name, count in steps.items()}
+    return {name: Budget(replace(_quick(name), validations=0), count) for name, count in steps.items()}
 
 
 def _quick(architecture: str) -> Recipe:
-    return replace(quick_recipe(architecture), mosaic=True, gridmask=True, hunting=0.0)
+    return replace(quick_recipe(architecture), mosaic=True, gridmask=True, mining=0.0)
 
 
 def with_conditions(sample: Sample) -> Sample:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Sample
 from greenfly.evaluate.evaluation import Evaluation, JudgedPhoto, evaluate
 from greenfly.evaluate.evaluation_report import CURVE_POINTS, INTERVALS

@@ -16,18 +16,16 @@ import numpy as np
 
 from greenfly.batch.ray_cluster import ray_cluster
 from greenfly.core.boxes import Boxes
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.core.sample import Dataset, Sample
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.trial import finds_on
 from greenfly.images.find import OUTPUT_MARKER
 from greenfly.io.files import cannot_write, write_atomically
-from greenfly.train.fit import Status
-from greenfly.train.job import Job
-from greenfly.train.outputs import is_finished
-from greenfly.train.recipe import Recipe
-from greenfly.train.run import train
+from greenfly.train.checkpoint import is_finished
+from greenfly.train.config import Recipe, TrainingJob
+from greenfly.train.run import Status, train
 
 RUNS = "runs"
 
@@ -43,7 +41,7 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    job: Job
+    job: TrainingJob
     tests: Mapping[str, Sequence[Sample]]
 
     @property

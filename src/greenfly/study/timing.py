@@ -8,14 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from greenfly.core.boxes import Pixels
-from greenfly.core.model_file import Model
-from greenfly.detect.find import find_insects
-from greenfly.detect.runtime import Runtime
+from greenfly.core.model import Model
+from greenfly.detect.multiscale import detect
+from greenfly.detect.runtime import Device, TileGraph
+from greenfly.detect.tiles import Network
 from greenfly.images.pyramid import Pyramid
 from greenfly.study.runs import Run
-from greenfly.train.job import Job
-from greenfly.train.loop import learn
+from greenfly.train.config import TrainingJob
 from greenfly.train.run import prepare
+from greenfly.train.trainer import train_steps
 
 _TRIAL_STEPS = 4
 _TRIAL_PHOTOS = 2
@@ -52,27 +53,26 @@ def in_words(seconds: float) -> str:
     return f"{max(round(seconds / 60), 2)} minutes"
 
 
-def _trial(job: Job) -> tuple[float, int]:
+def _trial(job: TrainingJob) -> tuple[float, int]:
     """The seconds for each pixel learned from, and the number of parameters."""
     recipe = job.recipe
     batch = min(recipe.batch, 2 * max(_MOST_TRIAL_PIXELS // (2 * recipe.crop**2), 1))
     sources = [replace(source, samples=source.samples[:_TRIAL_PHOTOS]) for source in job.sources]
-    learner, sampler = prepare(replace(job, sources=sources, recipe=replace(recipe, batch=batch)))
-    moments = [time.perf_counter() for _ in learn(learner, sampler, job.labels, [0.0] * _TRIAL_STEPS)]
-    return min(after - before for before, after in pairwise(moments)) / (batch * recipe.crop**2), learner.detector.size
+    trainer, sampler = prepare(replace(job, sources=sources, recipe=replace(recipe, batch=batch)))
+    moments = [time.perf_counter() for _ in train_steps(trainer, sampler, job.labels, [0.0] * _TRIAL_STEPS)]
+    return min(after - before for before, after in pairwise(moments)) / (batch * recipe.crop**2), trainer.detector.size
 
 
 def tile_milliseconds(models: Mapping[str, Model], photo: Pixels, side: int) -> dict[str, float]:
     """From a tile's pixels to its boxes on one core: the median of rounds in which the models take turns."""
     tile = np.pad(photo[:side, :side], [(0, max(side - length, 0)) for length in photo.shape[:2]] + [(0, 0)], "wrap")
-    runtimes = {name: Runtime(model.graph) for name, model in models.items()}
-    for runtime in runtimes.values():
-        runtime.compile_for(tile.shape)
+    graphs = {name: TileGraph(Device(), model.graph).compile_for(tile.shape) for name, model in models.items()}
     seconds: dict[str, list[float]] = {name: [] for name in models}
     for _ in range(_ROUNDS):
         for name, model in models.items():
-            plan = replace(model.plan, tile=side, scale=1.0, levels=1, skips_empty_levels=False)
+            plan = replace(model.plan, tile=side, scale=1.0, levels=1, any_camera=False)
+            network = Network(graphs[name], plan.strides, model.card.labels)
             began = time.perf_counter()
-            find_insects(Pyramid(tile), runtimes[name], plan, model.card.labels, min(model.thresholds.values()))
+            detect(Pyramid(tile), network, plan, min(model.thresholds.values()))
             seconds[name].append(time.perf_counter() - began)
     return {name: 1000 * float(np.median(times)) for name, times in seconds.items()}

@@ -1,4 +1,4 @@
-"""The one training loop, and the export to a model file."""
+"""Training, which reads from `config` to `data` to `trainer` to `export`. `run` calls them in turn."""
 
 import logging
 import os

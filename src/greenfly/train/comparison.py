@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from greenfly.core.model_file import Model, read_model
+from greenfly.core.model import Model, read_model
 from greenfly.core.sample import Dataset
 from greenfly.detect.counter import Counter
 from greenfly.evaluate.evaluation import Evaluation, evaluate

@@ -1,40 +1,96 @@
-"""From a trained detector to a graph for counting."""
+"""Between a detector and its model file: loading weights, and exporting, calibrating and writing the card."""
 
 import contextlib
 import copy
 import io
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import nncf
 import numpy as np
 import onnx
+import safetensors.torch
 import torch
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
+from safetensors import SafetensorError
 
 from greenfly.core.boxes import Pixels
+from greenfly.core.model import Model, ModelCard, bundled_quality, damaged_model
+from greenfly.detect.counter import Counter
+from greenfly.evaluate.calibrate import calibrate
+from greenfly.evaluate.evaluation import Evaluation, evaluate
+from greenfly.evaluate.trial import finds_on
+from greenfly.nn.architectures import architecture_named, build_detector
 from greenfly.nn.detector import Detector
+from greenfly.train.config import TrainingJob
 
 _INPUT = "pixels"
 _PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
+
+
+class Trained(NamedTuple):
+    model: Model
+    evaluations: dict[str, Evaluation]
+    """On each of the job's validation sets."""
+
+
+def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
+    """Every figure comes from the exported graph, through the same path that counts."""
+    start, origin = job.start, architecture_named(job.architecture).starts_from
+    card = ModelCard(
+        architecture=job.architecture,
+        parameters=detector.size,
+        labels=job.labels,
+        started_from=f"model {start.id}, itself from {start.card.started_from}" if start else origin,
+        steps=steps,
+        run=job.fingerprint,
+        # What the starting model learned from lives on in this one, and so do its terms.
+        data=tuple({credit.name: credit for credit in (*(start.card.data if start else ()), *job.credits)}.values()),
+        known_failures=job.known_failures,
+    )
+    graph = counting_graph(detector, examples)
+    unset = dict.fromkeys(job.labels, 1.0)
+    model = Model(card, detector.head.plan, unset, None, graph, float_weights(detector), job.learned_from)
+    model = replace(model, quality=start.quality if start and start.quality else bundled_quality())
+    counter = Counter(model)
+    found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
+    thresholds, widths, note = calibrate(job.labels, [(job.validation[name], found[name]) for name in found])
+    if any(sample.digest in model.learned_from for part in job.validation.values() for sample in part.samples):
+        widths, note = None, "None: the starting model had learned from the validation photos. Label some new ones."
+    evaluations = {
+        name: evaluate(part.samples, part.labels, found[name], thresholds) for name, part in job.validation.items()
+    }
+    card = replace(card, scores={name: judged.headline() for name, judged in evaluations.items()}, ranges=note)
+    return Trained(replace(model, card=card, thresholds=thresholds, range_widths=widths), evaluations)
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
     """An ONNX graph that takes a tile of any aligned size."""
     names = [f"{kind}_{index}" for index in range(len(detector.head.plan.strides)) for kind in ("scores", "details")]
     example = torch.zeros(1, 128, 128, 3, dtype=torch.uint8)
+    return onnx_graph(detector, {_INPUT: example}, names, {_INPUT: {1: "height", 2: "width"}})
+
+
+def onnx_graph(
+    network: torch.nn.Module,
+    examples: dict[str, torch.Tensor],
+    outputs: Sequence[str],
+    dynamic_axes: dict[str, dict[int, str]] | None = None,
+) -> onnx.ModelProto:
     graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The tracing exporter takes under a second, where the newer one takes ten.
         torch.onnx.export(
-            copy.deepcopy(detector).cpu().eval(),
-            (example,),
+            copy.deepcopy(network).cpu().eval(),
+            tuple(examples.values()),
             graph,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=17,
-            input_names=[_INPUT],
-            output_names=names,
-            dynamic_axes={_INPUT: {1: "height", 2: "width"}},
+            input_names=list(examples),
+            output_names=outputs,
+            dynamic_axes=dynamic_axes,
         )
     return onnx.load_from_string(graph.getvalue())
 
@@ -43,20 +99,22 @@ def counting_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
     """Ours in 8-bit integers, with ranges measured on `examples`. The papers' networks lose too much that way."""
     if not detector.is_small:
         return bytes(float_graph(detector).SerializeToString())
-    nncf.disable_logging()
-    # With full 8-bit weights, sums can saturate on processors that lack VNNI.
-    settings = AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE)
-    with contextlib.redirect_stdout(io.StringIO()):
-        graph = nncf.quantize(
-            float_graph(detector),
-            nncf.Dataset([{_INPUT: _with_a_highlight(example)[None]} for example in examples]),
-            subset_size=len(examples),
-            preset=nncf.QuantizationPreset.MIXED,
-            fast_bias_correction=False,
-            advanced_parameters=settings,
-        )
+    marked = list(map(_with_a_highlight, examples))
+    graph = quantised(float_graph(detector), marked, preset=nncf.QuantizationPreset.MIXED, fast_bias_correction=False)
     _set_pixel_step(graph)
     return bytes(graph.SerializeToString())
+
+
+def quantised(
+    graph: onnx.ModelProto, examples: Sequence[Pixels], advanced: dict[str, Any] | None = None, **settings: Any
+) -> onnx.ModelProto:
+    nncf.disable_logging()
+    # With full 8-bit weights, sums can saturate on processors that lack VNNI.
+    settings["advanced_parameters"] = AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE, **advanced or {})
+    data = nncf.Dataset([{_INPUT: example[None]} for example in examples])
+    with contextlib.redirect_stdout(io.StringIO()):
+        in_8_bits: onnx.ModelProto = nncf.quantize(graph, data, subset_size=len(examples), **settings)
+    return in_8_bits
 
 
 def _with_a_highlight(example: Pixels) -> Pixels:
@@ -74,3 +132,30 @@ def _set_pixel_step(graph: onnx.ModelProto) -> None:
     for step in graph.graph.initializer:
         if step.name in names:
             step.CopyFrom(onnx.numpy_helper.from_array(np.array(_PIXEL_STEP, np.float32), step.name))
+
+
+def float_weights(detector: Detector) -> bytes:
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in detector.state_dict().items()})
+
+
+def detector_of(model: Model) -> Detector:
+    detector = build_detector(model.card.architecture, len(model.card.labels), pretrained=False)
+    try:
+        detector.load_state_dict(safetensors.torch.load(model.weights))
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged_model(model.path, f"its weights do not fit {model.card.architecture}") from error
+    return detector
+
+
+def starting_detector(job: TrainingJob) -> Detector:
+    """The job's starting model under the job's labels, which keep what it knew of any of the same name."""
+    torch.manual_seed(job.seed)
+    if job.start is None:
+        detector = build_detector(job.architecture, len(job.labels), pretrained=True)
+    else:
+        known = job.start.card.labels
+        detector = detector_of(job.start)
+        detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
+    plan = detector.head.plan_for(job.recipe.late_crop)
+    detector.head.plan = replace(plan, scale=job.scale, any_camera=job.any_camera)
+    return detector

@@ -14,7 +14,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import APHID
-from greenfly.core.model_file import Model, read_model, write_model
+from greenfly.core.model import Model, read_model, write_model
 from greenfly.core.sample import Sample
 from greenfly.data.split import split_samples
 from greenfly.data.write import write_dataset

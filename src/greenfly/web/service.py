@@ -86,8 +86,8 @@ class Service:
     def _count(self, photo: Photo) -> Counted:
         """Its doubt is the number of detections that score near the threshold, over the root of its count."""
         counter = self.counter
-        threshold = counter.model.thresholds[APHID]
-        result = counter.count(photo, max(min(counter.model.thresholds.values()) - _NEAR_THRESHOLD, 0))
+        threshold = counter.thresholds[APHID]
+        result = counter.count(photo, max(min(counter.thresholds.values()) - _NEAR_THRESHOLD, 0))
         near = np.count_nonzero(np.abs(result.detections.scores - threshold) < _NEAR_THRESHOLD)
         doubt = near / math.sqrt(len(result.counted) + 1) if result.quality == "ok" else _DOUBT_OF_A_POOR_PHOTO
         return Counted(replace(result, detections=result.counted).to_record(), float(doubt))

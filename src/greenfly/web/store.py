@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from greenfly.core.model_file import Model, read_model, unpack_model
+from greenfly.core.model import Model, read_model, unpack_model
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import CountErrors
 from greenfly.monitor.climate import ClimateDay, Readings, climate_days

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from greenfly.core.plan import RunPlan
+from greenfly.core.model import RunPlan
+from greenfly.nn.blocks import relabelled
 from greenfly.nn.dense.assigners import BACKGROUND, STRIDES, Grid, corners_at
 from greenfly.nn.detector import Head, Targets
-from greenfly.nn.relabel import relabelled
 
 GROUPS = 32
 _PRIOR = 0.01

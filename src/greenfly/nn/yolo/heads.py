@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 from torchvision.ops import box_iou
 
-from greenfly.core.plan import RunPlan
+from greenfly.core.model import RunPlan
+from greenfly.nn.blocks import relabelled
 from greenfly.nn.detector import Head, Targets
 from greenfly.nn.losses import ciou_loss
-from greenfly.nn.relabel import relabelled
 from greenfly.nn.yolo.anchors import V3_ANCHORS, V4_ANCHORS, best_by_shape, fit_anchors, match_cells, within_ratio
 
 STRIDES = (8, 16, 32)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 from fastapi.responses import Response
 
-from greenfly.core.model_file import read_model
+from greenfly.core.model import read_model
 from greenfly.web.learning import FEWEST_PHOTOS, check_can_learn, learn
 from greenfly.web.routes.inputs import App
 from greenfly.web.store import audit_report, draw_audit

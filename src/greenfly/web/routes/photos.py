@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import JSONResponse, Response
 
+from greenfly.core.result import RETAKE
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_upload
@@ -118,4 +119,4 @@ def _described(app: Service, number: int) -> dict[str, Any]:
         [*app.counter.labels, "insect", *NOT_ALIVE, *(box[4] for box in review.boxes + review.removed)]
     )
     shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions")}
-    return row | shown | {"labels": list(labels), "record": record}
+    return row | shown | {"labels": list(labels), "record": record, "retake": RETAKE.get(row["quality"])}

@@ -96,7 +96,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     fill(name, h("b", photo.place), h("span", `${day(photo.day)} · ${photo.name}`));
     fill(total,
       isMissing ? h("strong.poor", capital(photo.quality)) : h("strong", number(count, 0), h("small", count === 1 ? " aphid" : " aphids", region && " in the region")),
-      h("span", isMissing ? "This photo has no count until you check it."
+      h("span", isMissing ? `This photo has no count until you check it. ${photo.retake}`
         : photo.corrected ? `The model counted ${number(photo.model_count, 0)}.`
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
       h("span.saved", edits.problem ? "Not saved" : !edits.isSaved ? "Saving…" : edits.canUndo && "Saved"),

@@ -1,0 +1,82 @@
+"""`greenfly info` and `greenfly export`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from greenfly.cli.console import show_note
+from greenfly.cli.process import start_training_process
+from greenfly.errors import GreenflyError
+from greenfly.io.files import write_atomically
+from greenfly.io.text import plain_text
+
+
+def info(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="MODEL", help="A model file. By default, the bundled model.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the card as JSON.")] = False,
+) -> None:
+    """Show a model's card: what it learned from, how well it does, and where it fails."""
+    from greenfly.core.model import read_model
+
+    opened = read_model(model)
+    card = {"model": opened.id, **asdict(opened.card), "thresholds": opened.thresholds, "plan": asdict(opened.plan)}
+    print(json.dumps(card) if as_json else "\n".join(map(plain_text, _lines(card))))
+
+
+def _lines(card: dict[str, Any]) -> list[str]:
+    return [
+        f"Model         {card['model']}",
+        f"Architecture  {card['architecture']}, {card['parameters']:,} parameters",
+        "Labels        " + ", ".join(f"{label} (counted from {score})" for label, score in card["thresholds"].items()),
+        f"Trained       {card['steps']:,} steps, from {card['started_from']}",
+        f"Ranges        {card['ranges']}",
+        "",
+        "Data",
+        *(
+            "  {name}. Photos: {photos}. Credit: {credit}. Terms: {terms}.".format_map(part).replace(" Photos: 0.", "")
+            for part in card["data"]
+        ),
+        "",
+        "Scores",
+        *(
+            f"  {name}: " + ", ".join(f"{figure.replace('_', ' ')} {value:g}" for figure, value in figures.items())
+            for name, figures in card["scores"].items()
+        ),
+        "",
+        "Known failures",
+        *(f"  - {failure}" for failure in card["known_failures"]),
+    ]
+
+
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new ONNX file. FILE.json says how to run it.")],
+    model: Annotated[Path | None, typer.Argument(metavar="MODEL", help="By default the bundled one.")] = None,
+    floats: Annotated[
+        bool, typer.Option("--float", help="In 32-bit floats in place of 8-bit integers. Needs the train extra.")
+    ] = False,
+) -> None:
+    """Write a model's small network, which --fast runs, as ONNX, for a robot or a phone."""
+    description = Path(f"{out}.json")
+    if taken := next((path for path in (out, description) if path.exists()), None):
+        raise GreenflyError(f"{taken}: it exists already, and is never overwritten. Choose another --out.")
+
+    from greenfly.core.model import describe_model, read_model
+
+    read = read_model(model)
+    graph = read.graph
+    if floats:
+        start_training_process()
+
+        from greenfly.train.export import detector_of, float_graph
+
+        graph = float_graph(detector_of(read)).SerializeToString()
+    facts = {name: value for name, value in describe_model(read).items() if name not in ("learned_from", "modes")}
+    facts |= asdict(read.calibration("fast"))  # The graph is the small network alone.
+    write_atomically(out, graph)
+    write_atomically(description, json.dumps({"model": read.id, "labels": read.card.labels} | facts, indent=1).encode())
+    show_note(f"Wrote {out} and {description}")
