@@ -181,6 +181,32 @@ def test_points(read, files):
         read(files)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"leaf.xml": LABELIMG.replace("<xmin>20", "<xmin>1,020")},
+        {"leaf.xml": LABELIMG.replace("<xmin>20", "<xmin>1,020").replace(">10<", ">10,5<").replace(">60<", ">60.5<")},
+        coco({"bbox": ["1,020", 10, 40, 30]}),
+        {"leaf.csv": 'x,y\n"1,020",25\n'},
+    ],
+)
+def test_a_comma_before_three_digits_is_refused(read, files):
+    with pytest.raises(GreenflyError, match=r"1,020 could be 1\.02 or 1020\. Write numbers with a decimal point"):
+        read(files, body_size=10)
+
+
+@pytest.mark.parametrize(("y", "x"), [("25,5", 11.02), ("25.5", 11_020)])
+def test_another_number_settles_a_comma(tmp_path, y, x):
+    Image.new("RGB", (12_000, 40)).save(tmp_path / "leaf.png")
+    (tmp_path / "leaf.csv").write_text(f"x;y\n11,020;{y}\n")
+    (sample,) = read_dataset(tmp_path, body_size=10).samples
+    assert sample.boxes.centres.tolist() == [pytest.approx([x, 25.5])]
+
+
+def test_a_fraction_has_no_thousands(read):
+    assert read({"leaf.txt": "0 0,5 0,5 1,000 1,000"}) == [("aphid", 0, 0, 200, 100)]
+
+
 def test_faulty_boxes_are_mended_and_reported(read):
     good = [f"0 {0.01 + index * 0.004} 0.5 0.01 0.1" for index in range(200)]
     lines = [*good, "0 0.953 0.5 0.1 0.1", good[0], "0 0.5 0.5 0 0.1"]

@@ -11,6 +11,7 @@ _BY_DECIMAL_MARK = {
     for mark, other in (".,", ",.")
 }
 _LARGEST = 1e9
+_DECIMAL_OR_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*")
 
 
 def parse_number(value: Any) -> float:
@@ -23,7 +24,7 @@ def parse_number(value: Any) -> float:
 def parse_optional_number(value: Any) -> float | None:
     """A finite number that a program wrote; None for "", NA and the like.
 
-    Programs do not group thousands, so 40,500 has a decimal comma. For what people type, use `parse_number_column`.
+    40,500 is taken to have a decimal comma. Where it might not, use `NumberReader` or `parse_number_column`.
     """
     if value in (None, ""):
         return None
@@ -54,6 +55,35 @@ def parse_number_column(cells: Mapping[int, str], under_1000: bool = False) -> d
             either = " or ".join(sorted(f"{value:g}" for value in values))
             raise ValueError(f"line {line}: {text} could be {either}. Write it without marks between thousands")
     return {line: readings[text][marks[0]] for line, text in cells.items()}
+
+
+class NumberReader:
+    """`parse_number` for all numbers of one file, where only the others can tell what 1,020 means."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._groups_thousands = False
+
+    def __call__(self, value: Any) -> float:
+        if isinstance(value, str):
+            self._texts.append(value)
+            if self._groups_thousands:
+                return parse_number(value.replace(",", ""))
+        return parse_number(value)
+
+    def must_read_again(self) -> bool:
+        """Ask after the last number: whether commas proved to mark thousands. Raises ValueError if nothing tells."""
+        unclear = next((text.strip() for text in self._texts if _DECIMAL_OR_THOUSANDS.fullmatch(text)), None)
+        if unclear is None:
+            return False
+        marks = {mark for text in self._texts if len(readings := _readings(text, _LARGEST)) == 1 for mark in readings}
+        if len(marks) != 1:
+            raise ValueError(
+                f"{unclear} could be {parse_number(unclear):g} or {unclear.replace(',', '')}. "
+                "Write numbers with a decimal point, and without marks between thousands"
+            )
+        self._groups_thousands = marks == {"."}
+        return self._groups_thousands
 
 
 def _readings(text: str, limit: float) -> dict[str, float | None]:

@@ -36,5 +36,5 @@ def read_label_file(file: LabelFile) -> list[RawLabels]:
     """By the first format that recognises it. Nothing for a file that holds something else, such as notes."""
     for each in FORMATS.values():
         if file.path.suffix.lower() in each.suffixes and (found := each.read(file)):
-            return found
+            return each.read(file) if file.number.must_read_again() else found
     return []

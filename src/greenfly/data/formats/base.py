@@ -13,7 +13,7 @@ from greenfly.data.class_names import ClassLists, ClassNames
 from greenfly.data.layout import CLASS_LIST
 from greenfly.errors import GreenflyError
 from greenfly.io.documents import read_json, read_xml
-from greenfly.io.numbers import parse_number
+from greenfly.io.numbers import NumberReader
 
 Corners = tuple[float, float, float, float]
 
@@ -26,6 +26,8 @@ class LabelFile:
     has_photo: bool
     """Whether some photo shares its name."""
     class_lists: ClassLists
+    number: NumberReader = field(default_factory=NumberReader)
+    """For its coordinates in pixels."""
 
     @cached_property
     def xml(self) -> Element:
@@ -39,6 +41,11 @@ class LabelFile:
 
     def classes(self, *, legends: bool = False) -> ClassNames:
         return self.class_lists.for_folder(self.path.parent, legends=legends)
+
+    def stated_size(self, width: Any, height: Any) -> tuple[float, float] | None:
+        """Tools that could not open a photo write nothing, or 0."""
+        size = self.number(width or 0), self.number(height or 0)
+        return size if all(size) else None
 
 
 @dataclass
@@ -82,9 +89,3 @@ class RawLabels:
     def report(self, kind: str, message: str) -> None:
         subject = "" if self.named_after_photo else f"{self.photo}: "
         self.faults.append(Fault(self.file, kind, subject + message))
-
-
-def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
-    """Tools that could not open a photo write nothing, or 0."""
-    size = parse_number(width or 0), parse_number(height or 0)
-    return size if all(size) else None

@@ -9,9 +9,9 @@ import numpy as np
 
 from greenfly.core.sample import Sample
 from greenfly.data.class_names import label_name
-from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
+from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.errors import GreenflyError
-from greenfly.io.numbers import parse_number
+from greenfly.io.numbers import NumberReader, parse_number
 
 
 def read(file: LabelFile) -> list[RawLabels]:
@@ -27,7 +27,7 @@ def read(file: LabelFile) -> list[RawLabels]:
             file.path,
             image["file_name"].strip(),
             named_after_photo=False,
-            size=stated_size(image.get("width"), image.get("height")),
+            size=file.stated_size(image.get("width"), image.get("height")),
             looked_for=looked_for,
         )
         for key, image in _by_id(file.path, coco["images"], "images").items()
@@ -39,21 +39,21 @@ def read(file: LabelFile) -> list[RawLabels]:
             raise GreenflyError(
                 f"{file.path}: an annotation belongs to {lost}, which it does not list. Export it again."
             )
-        _add_annotation(photos[image], names[category], entry)
+        _add_annotation(photos[image], names[category], entry, file.number)
     return list(photos.values())
 
 
-def _add_annotation(raw: RawLabels, name: str, entry: dict[str, Any]) -> None:
+def _add_annotation(raw: RawLabels, name: str, entry: dict[str, Any], number: NumberReader) -> None:
     # Dropping such a box would teach that its insects are background.
     if entry.get("iscrowd") in (1, "1"):
         raw.report("crowd", f"one {name} is marked as a crowd, and counts as one.")
     if 0 < parse_number(entry.get("score") or 0) < 1:  # some tools give drawn boxes a score of 0 or 1
         raw.predicted = True
     if entry.get("bbox"):
-        x, y, width, height = map(parse_number, entry["bbox"])
+        x, y, width, height = map(number, entry["bbox"])
         raw.add_outline(name, (x, x + width), (y, y + height))
     else:
-        values = [parse_number(value) for polygon in entry["segmentation"] for value in polygon]
+        values = [number(value) for polygon in entry["segmentation"] for value in polygon]
         raw.add_outline(name, values[::2], values[1::2])
 
 

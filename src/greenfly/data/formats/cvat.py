@@ -4,9 +4,9 @@ import math
 from xml.etree.ElementTree import Element
 
 from greenfly.data.class_names import label_name
-from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
+from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.errors import GreenflyError
-from greenfly.io.numbers import parse_number
+from greenfly.io.numbers import NumberReader, parse_number
 
 
 def read(file: LabelFile) -> list[RawLabels]:
@@ -21,11 +21,11 @@ def read(file: LabelFile) -> list[RawLabels]:
     )
     photos = []
     for image in root.findall("image"):
-        size = stated_size(image.get("width"), image.get("height"))
+        size = file.stated_size(image.get("width"), image.get("height"))
         raw = RawLabels(file.path, _photo_name(image), named_after_photo=False, size=size, looked_for=looked_for)
         for shape in image:
             if shape.tag != "tag" and shape.get("outside") != "1":
-                _add_shape(raw, label_name(shape.get("label")), shape)
+                _add_shape(raw, label_name(shape.get("label")), shape, file.number)
         photos.append(raw)
     return photos
 
@@ -41,9 +41,9 @@ def _photo_name(image: Element) -> str:
     return "/".join(part for part in (image.get("subset"), image.attrib["name"].strip()) if part)
 
 
-def _add_shape(raw: RawLabels, name: str, shape: Element) -> None:
+def _add_shape(raw: RawLabels, name: str, shape: Element, number: NumberReader) -> None:
     def numbers(*keys: str) -> list[float]:
-        return [parse_number(shape.attrib[key]) for key in keys]
+        return [number(shape.attrib[key]) for key in keys]
 
     angle = math.radians(parse_number(shape.get("rotation", 0)))
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))

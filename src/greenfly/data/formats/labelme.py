@@ -3,20 +3,19 @@
 import math
 
 from greenfly.data.class_names import label_name
-from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
-from greenfly.io.numbers import parse_number
+from greenfly.data.formats.base import LabelFile, RawLabels
 
 
 def read(file: LabelFile) -> list[RawLabels]:
     if "shapes" not in (content := file.json):
         return []
-    size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
+    size = file.stated_size(content.get("imageWidth"), content.get("imageHeight"))
     raw = RawLabels(file.path, (content.get("imagePath") or "").strip(), size=size, frame="upright")
     # Polygons that share a label and a group are the visible parts of one object.
     parts: dict[tuple[str, object], list[tuple[float, float]]] = {}
     for shape in content["shapes"]:
         name, kind = label_name(shape["label"]), shape.get("shape_type") or "polygon"
-        points = [(parse_number(x), parse_number(y)) for x, y in shape["points"]]
+        points = [(file.number(x), file.number(y)) for x, y in shape["points"]]
         xs, ys = [x for x, _ in points], [y for _, y in points]
         if kind in ("point", "points"):
             raw.points += [(name, x, y) for x, y in points]

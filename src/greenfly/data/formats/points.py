@@ -29,7 +29,7 @@ def read(file: LabelFile) -> list[RawLabels]:
                 raise ValueError("it names no photo")
             if row["x"] or row["y"]:
                 name = _class_of(row, photos[photo], file.classes(), label_is_class=not title)
-                photos[photo].points.append((name, parse_number(row["x"]), parse_number(row["y"])))
+                photos[photo].points.append((name, file.number(row["x"]), file.number(row["y"])))
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
     return list(photos.values()) if photos or photo_column else [RawLabels(file.path)]

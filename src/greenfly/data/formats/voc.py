@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from greenfly.core.sample import Sample
 from greenfly.data.class_names import encode_class_list, label_name
-from greenfly.data.formats.base import LabelFile, RawLabels, stated_size
-from greenfly.io.numbers import parse_number
+from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.io.text import plain_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -20,13 +19,13 @@ def read(file: LabelFile) -> list[RawLabels]:
     looked_for = file.classes(legends=True).looked_for
     raw = RawLabels(file.path, (root.findtext("filename") or "").strip(), looked_for=looked_for)
     if (size := root.find("size")) is not None:
-        raw.size = stated_size(size.findtext("width", "").strip(), size.findtext("height", "").strip())
+        raw.size = file.stated_size(size.findtext("width", "").strip(), size.findtext("height", "").strip())
     if root.get("verified") == "yes":  # LabelImg's "Verify Image"
         raw.predicted = False
     for found in root.findall("object"):
         if (box := found.find("bndbox")) is None:
             raise ValueError("an <object> has no <bndbox>")
-        x1, y1, x2, y2 = map(parse_number, map(box.findtext, _CORNERS))
+        x1, y1, x2, y2 = map(file.number, map(box.findtext, _CORNERS))
         raw.add_outline(label_name(found.findtext("name")), (x1, x2), (y1, y2))
     return [raw]
 
