@@ -184,6 +184,21 @@ def test_a_jpeg_with_a_hole_is_an_error(quirk, options):
         read_photo(data[:-700] + data[-400:])
 
 
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_only_part_of_its_last_block_is_an_error(options):
+    data = encoded("JPEG", **options)
+    with pytest.raises(GreenflyError, match="damaged"):
+        read_photo(data[:-6] + data[-2:])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_quirky_jpeg_with_other_jpegs_before_and_after_it_reads(options):
+    thumbnail = encoded("JPEG", IMAGE.resize((16, 16)))
+    data = encoded("JPEG", comment=thumbnail, **options)
+    quirky = data[:-2] + bytes(40) + b"\xff" + data[-2:] + thumbnail
+    np.testing.assert_array_equal(read_photo(quirky).pixels, by_pillow(data))
+
+
 def test_a_progressive_jpeg_without_its_last_scan_is_an_error():
     data = encoded("JPEG", progressive=True)
     with pytest.raises(GreenflyError, match="cut short"):

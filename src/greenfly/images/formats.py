@@ -1,6 +1,8 @@
 """Open a photo file of any format and decode it, holding little more than one copy of the pixels."""
 
 import os
+import re
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -27,6 +29,9 @@ _THUMBNAIL_SIDE = 320
 _MOST_TIFF_DIRECTORIES = 64
 _REDUCED_OR_MASK = 0b101  # bits of a TIFF's NewSubfileType
 _SENSOR_DATA = (32803, 34892)  # a TIFF's PhotometricInterpretation: colour filter array, linear raw
+# Just before a restart marker, a Huffman table, the next scan, the end marker, or the end of the file.
+_END_OF_JPEG_DATA = re.compile(rb"(?<!\xff)(?=\xff++[\xc4\xd0-\xda]|\Z)")
+_FILLER = b"\xfa" * 8  # In the usual Huffman tables these bits are large coefficients, which show.
 
 
 def open_image(file: IO[bytes]) -> ImageFile | None:
@@ -189,6 +194,7 @@ def _avif_nclx(file: IO[bytes]) -> dict[str, int]:
 
 def _decode_jpeg(image: ImageFile, file: IO[bytes]) -> Pixels | None:
     """None leaves the photo to Pillow: CMYK, unusual subsampling, or a quirk in the header."""
+    first_scan = file.tell()  # Opening the image read just its header.
     file.seek(0)
     data = file.read()
     # The exact transform and smooth upsampling are Pillow's settings, so both give the same pixels.
@@ -196,7 +202,7 @@ def _decode_jpeg(image: ImageFile, file: IO[bytes]) -> Pixels | None:
     with suppress(ValueError):
         pixels = by_libjpeg(strict=True)
         return None if image.mode == "CMYK" else pixels
-    _check_jpeg_is_whole(data)
+    _check_jpeg_is_whole(data, first_scan)
     # Some cameras omit the end marker. Pillow insists on it, rightly where whole scans may be missing.
     if image.mode != "CMYK" and not image.info.get("progressive"):
         with suppress(ValueError):
@@ -204,17 +210,32 @@ def _decode_jpeg(image: ImageFile, file: IO[bytes]) -> Pixels | None:
     return None
 
 
-def _check_jpeg_is_whole(data: bytes) -> None:
+def _check_jpeg_is_whole(data: bytes, first_scan: int) -> None:
     """libjpeg warns alike of harmless quirks and of lost blocks, which it paints grey. FFmpeg fails only on those."""
     import av
 
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.options = {"err_detect": "explode", "lowres": "3"}
     try:
-        with suppress(av.error.PatchWelcomeError):  # a kind of JPEG that it cannot judge
-            decoder.decode(av.Packet(data.rstrip(b"\0")))  # An interrupted copy leaves zeros, which decode as blocks.
-    except av.FFmpegError as error:
-        raise ValueError("part of the picture is lost") from error
+        decoder.decode(av.Packet(data.rstrip(b"\0")))  # An interrupted copy leaves zeros, which decode as blocks.
+        is_whole = not _runs_out_of_data(data, first_scan)
+    except av.error.PatchWelcomeError:  # a kind of JPEG that it cannot judge
+        is_whole = True
+    except av.FFmpegError:
+        is_whole = False
+    if not is_whole:
+        raise ValueError("part of the picture is lost")
+
+
+def _runs_out_of_data(data: bytes, first_scan: int) -> bool:
+    """FFmpeg lets the last block go short, as it does when damage has swallowed one and shifted all that follow.
+
+    A whole picture never reads past the end of its data, so it stays the same whatever is put there.
+    """
+    filled = data[:first_scan] + _END_OF_JPEG_DATA.sub(_FILLER, data[first_scan:])
+    with suppress(ValueError):
+        return len({zlib.crc32(simplejpeg.decode_jpeg(each, strict=False)) for each in (data, filled)}) > 1
+    return False
 
 
 def _decode_large(image: ImageFile) -> Pixels:
