@@ -8,7 +8,7 @@ from PIL import Image
 from greenfly.core.boxes import Boxes
 from greenfly.core.sample import Sample
 from greenfly.data.duplicates import compare_photos, linked_groups
-from greenfly.images.reduced import read_reduced
+from greenfly.images.pyramid import read_reduced
 from greenfly.images.sample import render_leaf
 
 

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image, ImageCms
 
 from greenfly.images import colour
+from greenfly.images.pyramid import read_reduced
 from greenfly.images.read import read_photo
-from greenfly.images.reduced import read_reduced
 
 IMAGE = Image.fromarray(cv2.resize(np.random.default_rng(0).integers(0, 256, (9, 12, 3), np.uint8), (256, 192)))
 D50 = (0.9642, 1, 0.8249)

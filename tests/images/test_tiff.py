@@ -9,8 +9,8 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from greenfly import GreenflyError
+from greenfly.images.pyramid import read_reduced
 from greenfly.images.read import Header, read_header, read_photo
-from greenfly.images.reduced import read_reduced
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8)
 SMALL, LARGE_PREVIEW = PHOTO[::4, ::4], PHOTO[:50, :70]

@@ -14,8 +14,7 @@ from greenfly.nn.dense.assigners import (
     low_loss_counts,
     probabilistic_selection,
 )
-from greenfly.nn.dense.detectors import HEADS
-from greenfly.nn.dense.heads import centerness, distribution_statistics, star_features
+from greenfly.nn.dense.heads import HEADS, centerness, distribution_statistics, star_features
 from greenfly.nn.losses import distribution_focal_loss, quality_focal_loss, varifocal_loss
 
 SHAPES = [(16, 16), (8, 8), (4, 4), (2, 2), (1, 1)]

@@ -10,7 +10,7 @@ from greenfly.data.write import write_dataset
 from greenfly.nn import architectures
 from greenfly.study import clusters, runs
 from greenfly.study.runs import run_on_ray
-from greenfly.train import weights
+from greenfly.train import export
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_no_run_meets_its_test_photos_and_one_really_trains(data, tmp_path, monk
         assert {patch.photo.stem.split("_")[0] for patch in run.tests["patches"]} == tested
         assert run.job.start is None
 
-    monkeypatch.setattr(weights, "build_detector", lambda *given, **_: architectures.build_detector(*given, False))
+    monkeypatch.setattr(export, "build_detector", lambda *given, **_: architectures.build_detector(*given, False))
     run = study.runs["vfnet-resnet18-64", "cleaned", 0]
     run = replace(run, job=replace(run.job, steps=2))
     runs.train_and_test(run, lambda _: None)

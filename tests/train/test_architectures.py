@@ -12,10 +12,10 @@ import greenfly
 from greenfly.core.model import read_model
 from greenfly.core.sample import Dataset
 from greenfly.detect.runtime import Device
-from greenfly.detect.tiles import fits_plan, tiles
+from greenfly.detect.tiles import Network, tiles
 from greenfly.errors import GreenflyError
 from greenfly.nn.architectures import ARCHITECTURES, build_detector
-from greenfly.nn.dense.detectors import HEADS
+from greenfly.nn.dense.heads import HEADS
 from greenfly.train.checkpoint import Checkpoint
 from greenfly.train.config import CLUSTERS, PEPPER, steps_for
 from greenfly.train.data import job_for
@@ -39,9 +39,9 @@ def test_the_graph_gives_what_torch_gives_at_another_size(name):
                 weight.mul_(3 if weight.ndim == 4 else 1)
         detector.raw(torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8))
         expected = detector.eval()(tile)
-    outputs = Device().load_for_tiles(float_graph(detector).SerializeToString())(tile[0].numpy())
-    assert fits_plan(outputs, 96, detector.head.plan.strides, 2)
-    for output, wanted in zip(outputs, expected, strict=True):
+    graph = Device().load_for_tiles(float_graph(detector).SerializeToString())
+    assert Network(graph, detector.head.plan.strides, ("aphid", "insect")).fits(96)
+    for output, wanted in zip(graph(tile[0].numpy()), expected, strict=True):
         np.testing.assert_allclose(output, wanted, atol=0.02 * wanted.abs().max())
 
 

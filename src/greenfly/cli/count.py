@@ -8,9 +8,8 @@ from typing import Annotated, Literal
 import typer
 
 import greenfly
-from greenfly.cli.bounds import within
 from greenfly.cli.console import progress_bar, show_error, show_note
-from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, Ray, Thorough, parse_levels
+from greenfly.cli.options import Device, Fast, Levels, ModelFile, Ray, Thorough, parse_levels, within
 from greenfly.cli.process import start_counting_process
 from greenfly.core.extras import require_extra
 from greenfly.errors import GreenflyError
@@ -110,7 +109,8 @@ def count(
                 failures += 1
                 show_error(result)
                 continue
-            scene += [result] * same_scene
+            if same_scene:
+                scene.append(result)
             if as_json:
                 print(json.dumps(result.to_record()), flush=True)
             else:

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from greenfly.cli.bounds import above, within
 from greenfly.cli.console import progress_bar, show_note, show_table
-from greenfly.cli.data_options import (
+from greenfly.cli.options import (
     AcceptPredictions,
     BodySize,
     Data,
@@ -17,7 +16,9 @@ from greenfly.cli.data_options import (
     Link,
     Metadata,
     Mosaic,
+    above,
     read_data,
+    within,
 )
 from greenfly.data import LabelFormat
 from greenfly.io.text import plain_text

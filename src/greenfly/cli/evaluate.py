@@ -8,8 +8,17 @@ import typer
 
 import greenfly
 from greenfly.cli.console import progress_bar, show_error, show_note, show_table
-from greenfly.cli.count_options import Fast, ModelFile, Thorough
-from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Metadata, read_data
+from greenfly.cli.options import (
+    AcceptPredictions,
+    BodySize,
+    Data,
+    Fast,
+    Frame,
+    Metadata,
+    ModelFile,
+    Thorough,
+    read_data,
+)
 from greenfly.io.files import write_atomically
 from greenfly.io.text import plain_text
 

@@ -10,11 +10,11 @@ import typer
 
 from greenfly.cli.console import show_error
 from greenfly.cli.count import count
-from greenfly.cli.count_options import with_ray_address
 from greenfly.cli.data import augment, check, convert, patches, split
 from greenfly.cli.evaluate import evaluate
 from greenfly.cli.map import map_field
 from greenfly.cli.model import export, info
+from greenfly.cli.options import with_ray_address
 from greenfly.cli.serve import backup, serve
 from greenfly.cli.study import clusters, pepper
 from greenfly.cli.train import train

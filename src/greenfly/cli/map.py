@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 import greenfly
-from greenfly.cli.bounds import within
 from greenfly.cli.console import show_error, show_note
-from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, parse_levels
+from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, within
 from greenfly.io.text import plain_text
 
 _MOST_LITRES = 100_000

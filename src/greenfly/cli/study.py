@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from greenfly.cli.console import show_note
-from greenfly.cli.count_options import Ray
-from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, read_data
+from greenfly.cli.options import AcceptPredictions, BodySize, Data, Frame, Link, Metadata, Ray, read_data
 from greenfly.cli.process import start_training_process
 
 if TYPE_CHECKING:

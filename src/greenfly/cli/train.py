@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from greenfly.cli.bounds import above
-from greenfly.cli.data_options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, read_data
+from greenfly.cli.options import AcceptPredictions, BodySize, Data, Frame, GridMask, Metadata, Mosaic, above, read_data
 from greenfly.cli.process import start_training_process
 from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from greenfly.cli.bounds import within
 from greenfly.cli.console import show_note, show_table
+from greenfly.cli.options import within
 
 Rules = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of your own rules, to add to greenfly's.")]
 
@@ -58,10 +58,9 @@ def trend(
         raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
     from greenfly.io.text import plain_text
-    from greenfly.monitor.climate import climate_days, climate_summary
+    from greenfly.monitor.climate import climate_days, climate_summary, read_logger
     from greenfly.monitor.count_sheet import read_sheet
     from greenfly.monitor.efficacy import treatment_effects
-    from greenfly.monitor.logger_sheet import read_logger
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
     from greenfly.monitor.trend_report import advice, trend_report

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import greenfly
-from greenfly.cli.bounds import within
 from greenfly.cli.console import show_note
-from greenfly.cli.count_options import Device, Fast, Levels, ModelFile, parse_levels
+from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, within
 from greenfly.cli.process import start_counting_process
 from greenfly.io.files import check_new_or_empty
 from greenfly.io.text import plain_text

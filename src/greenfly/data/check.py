@@ -15,7 +15,7 @@ from greenfly.data.duplicates import Duplicate, compare_photos, linked_groups
 from greenfly.data.metadata import FOLDER, part_of
 from greenfly.images.draw import draw_overlay, encode_jpeg
 from greenfly.images.find import OUTPUT_MARKER
-from greenfly.images.reduced import read_reduced
+from greenfly.images.pyramid import read_reduced
 
 _SAME_OBJECT_IOU = 0.9
 _SIDE, _GAP = 480, 8  # of a contact sheet's tiles, in pixels

@@ -21,7 +21,7 @@ from greenfly.core.geometry import group_numbers, overlapping_pairs
 from greenfly.core.sample import Sample
 from greenfly.errors import GreenflyError
 from greenfly.images.keypoints import MAX_HAMMING_DISTANCE, Keypoints, align, moved
-from greenfly.images.reduced import read_reduced
+from greenfly.images.pyramid import read_reduced
 
 CUT_FROM = "cut_from"
 """The metadata column that names a patch's photo."""

@@ -11,7 +11,7 @@ import numpy as np
 from greenfly.core.boxes import Pixels
 from greenfly.field.watch import FrameResult
 from greenfly.images.draw import draw_overlay
-from greenfly.images.reduced import reduced
+from greenfly.images.pyramid import reduced
 from greenfly.io.files import cannot_write, write_atomically
 from greenfly.io.tables import CsvFile
 from greenfly.report.plots import series_plot

@@ -14,8 +14,8 @@ from av.video.reformatter import VideoReformatter
 
 from greenfly.core.boxes import Pixels
 from greenfly.errors import GreenflyError
+from greenfly.images.pyramid import reduced
 from greenfly.images.read import Photo, turn_upright
-from greenfly.images.reduced import reduced
 
 if TYPE_CHECKING:
     from av.container import InputContainer

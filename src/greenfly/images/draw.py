@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.images.reduced import reduced
+from greenfly.images.pyramid import reduced
 
 Colour: TypeAlias = tuple[int, int, int]
 

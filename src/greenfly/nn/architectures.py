@@ -6,12 +6,14 @@ from itertools import product
 from typing import NamedTuple
 
 from greenfly.errors import GreenflyError
-from greenfly.nn.backbones import RESNETS, MobileNet
-from greenfly.nn.blocks import TopDown
+from greenfly.nn.backbones import RESNETS, MobileNet, ResNet
+from greenfly.nn.blocks import FPN, TopDown
 from greenfly.nn.centre_head import CentreHead
-from greenfly.nn.dense.detectors import HEADS, WIDTHS, dense_detector
+from greenfly.nn.dense.heads import HEADS
 from greenfly.nn.detector import Detector
 from greenfly.nn.yolo.detectors import yolov3, yolov4, yolov5s
+
+_WIDTHS = (64, 128, 256)
 
 
 class Architecture(NamedTuple):
@@ -23,6 +25,12 @@ class Architecture(NamedTuple):
 def _greenfly(labels: int, pretrained: bool) -> Detector:
     widths = (32, 64)
     return Detector(MobileNet(pretrained), TopDown(MobileNet.channels, widths), CentreHead(widths, labels))
+
+
+def _dense(name: str, backbone: str, width: int, labels: int, pretrained: bool) -> Detector:
+    """One of the cluster paper's four detectors."""
+    network = ResNet(backbone, pretrained)
+    return Detector(network, FPN(network.channels, width, name == "vfnet"), HEADS[name](width, labels))
 
 
 def _from_scratch(build: Callable[[int], Detector]) -> Architecture:
@@ -38,11 +46,11 @@ ARCHITECTURES = {
     "yolov5s-aphid": _from_scratch(partial(yolov5s, cbam=True, bifpn=True, transformer=True)),
     "yolov3": _from_scratch(yolov3),
     "yolov4": _from_scratch(yolov4),
-    **{name: Architecture(partial(dense_detector, name, "resnet50", 256)) for name in HEADS},
+    **{name: Architecture(partial(_dense, name, "resnet50", 256)) for name in HEADS},
 }
 _RESIZED = {
-    f"{name}-{backbone}-{width}": Architecture(partial(dense_detector, name, backbone, width))
-    for name, backbone, width in product(HEADS, RESNETS, WIDTHS)
+    f"{name}-{backbone}-{width}": Architecture(partial(_dense, name, backbone, width))
+    for name, backbone, width in product(HEADS, RESNETS, _WIDTHS)
 }
 
 
@@ -51,7 +59,7 @@ def architecture_named(name: str) -> Architecture:
         return found
     raise GreenflyError(
         f"There is no architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}. The last four also take a "
-        f"backbone ({', '.join(RESNETS)}) and a width ({', '.join(map(str, WIDTHS))}), as in atss-resnet18-64."
+        f"backbone ({', '.join(RESNETS)}) and a width ({', '.join(map(str, _WIDTHS))}), as in atss-resnet18-64."
     )
 
 

@@ -1,4 +1,4 @@
-"""Layers that several networks share, and our top-down neck."""
+"""Layers that several networks share, and two top-down necks: ours, and the FPN."""
 
 from collections.abc import Sequence
 
@@ -34,6 +34,30 @@ class TopDown(nn.Module):
         for level in reversed(range(len(self.mix))):
             mixed.insert(0, self.mix[level](features[level] + upsample(self.project[level](mixed[0]))))
         return mixed[:-1]
+
+
+class FPN(nn.Module):
+    """The feature pyramid network: three maps in and five out. The last two come from strided convolutions."""
+
+    def __init__(self, inputs: Sequence[int], width: int, relu_before_last: bool) -> None:
+        super().__init__()
+        self.lateral = nn.ModuleList(nn.Conv2d(own, width, 1) for own in inputs)
+        self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in inputs)
+        self.p6, self.p7 = (nn.Conv2d(width, width, 3, 2, 1) for _ in range(2))
+        self.relu_before_last = relu_before_last
+        for name, weight in self.named_parameters():
+            if name.endswith("bias"):
+                nn.init.zeros_(weight)
+            else:
+                nn.init.xavier_uniform_(weight)
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        mixed = [lateral(level) for lateral, level in zip(self.lateral, features, strict=True)]
+        for level in (1, 0):
+            mixed[level] = mixed[level] + nn.functional.interpolate(mixed[level + 1], mixed[level].shape[2:])
+        outputs = [smooth(level) for smooth, level in zip(self.smooth, mixed, strict=True)]
+        p6 = self.p6(outputs[-1])
+        return [*outputs, p6, self.p7(p6.relu() if self.relu_before_last else p6)]
 
 
 @torch.no_grad()

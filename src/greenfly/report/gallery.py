@@ -10,8 +10,8 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import intersection
 from greenfly.core.sample import Sample
 from greenfly.images.draw import encode_jpeg
+from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_photo
-from greenfly.images.reduced import reduced
 from greenfly.report.pages import render
 
 _SIDE = 800

@@ -13,8 +13,7 @@ from greenfly.evaluate.precision import Curve, Overlaps
 from greenfly.report.document import Document, ReportRow, Section, Statistic
 from greenfly.report.plots import curves_plot
 from greenfly.study.clusters import PATCHES, PHOTOS, ClusterStudy, RunKey
-from greenfly.study.runs import RunResult, read_result
-from greenfly.study.training_table import training_section
+from greenfly.study.runs import RunResult, read_result, training_section
 from greenfly.train.config import TrainingJob
 
 LOWEST_SCORE = 0.05

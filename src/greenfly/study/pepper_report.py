@@ -28,9 +28,8 @@ from greenfly.study.pepper import (
     TEST,
     with_conditions,
 )
-from greenfly.study.runs import Run, read_result
+from greenfly.study.runs import Run, read_result, training_section
 from greenfly.study.timing import tile_milliseconds
-from greenfly.study.training_table import training_section
 
 _COMPARED = (IMPROVED, BASELINE, *DARKNETS, OURS)
 _ADD_ONS = {"CBAM": "cbam", "BiFPN": "bifpn", "Transformer": "transformer"}

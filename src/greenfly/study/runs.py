@@ -23,6 +23,7 @@ from greenfly.errors import GreenflyError
 from greenfly.evaluate.trial import finds_on
 from greenfly.images.find import OUTPUT_MARKER
 from greenfly.io.files import cannot_write, write_atomically
+from greenfly.report.document import ReportRow, Section
 from greenfly.train.checkpoint import is_finished
 from greenfly.train.config import Recipe, TrainingJob
 from greenfly.train.run import Status, train
@@ -95,6 +96,24 @@ def _write(result: RunResult, path: Path) -> None:
         packed, facts=json.dumps(facts), corners=boxes.corners, labels=boxes.labels, scores=boxes.scores
     )
     write_atomically(path, packed.getvalue())
+
+
+def training_section(models: Mapping[str, tuple[TrainingJob, RunResult]], note: str) -> Section:
+    """For a report: how each model was trained."""
+    rows: list[ReportRow] = []
+    for name, (job, result) in models.items():
+        crops = dict.fromkeys("{} x {} px".format(*job.recipe.batch_at(progress)) for progress in (0, 1))
+        rows.append(
+            {
+                "Model": name,
+                "Parameters": result.parameters,
+                "Start": result.started_from,
+                "Optimiser": f"{job.recipe.optimiser} at {job.recipe.learning_rate:g}",
+                "Steps": result.steps,
+                "Crops a step": ", then ".join(crops),
+            }
+        )
+    return Section("training", "Training", [note], rows)
 
 
 def run_on_ray(address: str, runs: Sequence[Run]) -> Iterator[Run]:

@@ -16,8 +16,8 @@ from greenfly.core.clusters import APHID
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
+from greenfly.images.pyramid import reduced
 from greenfly.images.read import Photo, read_upload
-from greenfly.images.reduced import reduced
 from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
 from greenfly.web.store import Counted, Models, Photos, Places

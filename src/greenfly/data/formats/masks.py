@@ -13,8 +13,8 @@ from greenfly.data.formats.base import Corners, LabelFile, RawLabels
 from greenfly.data.layout import LABELMAP, SIDECAR, Layout, folders_below, stem_key
 from greenfly.errors import GreenflyError
 from greenfly.images.formats import open_image
+from greenfly.images.pyramid import read_reduced
 from greenfly.images.read import MAX_PIXELS
-from greenfly.images.reduced import read_reduced
 from greenfly.io.documents import MALFORMED
 
 _MAX_UNNAMED_CLASSES = 16

@@ -204,3 +204,6 @@ def star_features(features: Tensor, distances: Tensor) -> Tensor:
 
 def _clamped_exp(raw: Tensor) -> Tensor:
     return raw.float().clamp(max=_VFNET_MAX_LOG_SCALE).exp()
+
+
+HEADS: dict[str, type[DenseHead]] = {"atss": ATSSHead, "gflv2": GFLV2Head, "paa": PAAHead, "vfnet": VFNetHead}

@@ -8,8 +8,8 @@ from fastapi.responses import JSONResponse, Response
 from greenfly.core.result import RETAKE
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
+from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_upload
-from greenfly.images.reduced import reduced
 from greenfly.io.text import tidy_name
 from greenfly.web.review import NOT_ALIVE, Review
 from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload

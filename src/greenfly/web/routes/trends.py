@@ -9,9 +9,8 @@ from fastapi.responses import JSONResponse, Response
 
 from greenfly.io.dates import DateOrder
 from greenfly.io.text import tidy_name
-from greenfly.monitor.climate import BASE
+from greenfly.monitor.climate import BASE, read_logger
 from greenfly.monitor.efficacy import treatment_effects
-from greenfly.monitor.logger_sheet import read_logger
 from greenfly.monitor.rules import rule_named
 from greenfly.monitor.trend import Settings, Trend, trends
 from greenfly.monitor.trend_report import heat_note, trend_chart
