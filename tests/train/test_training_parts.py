@@ -71,8 +71,8 @@ def test_a_checkpoint_brings_back_the_very_same_learner(job):
 
 
 def test_weights_that_were_clearly_better_earlier_are_kept(job, monkeypatch):
-    monkeypatch.setattr(run, "_SHORTEST_STRETCH_SECONDS", 0)
-    monkeypatch.setattr(run, "_TRAINING_PER_PAUSE", 0)
+    monkeypatch.setattr(run, "_VALIDATION_SECONDS", 0)
+    monkeypatch.setattr(run, "_TRAINING_PER_OVERHEAD", 0)
     job = replace(job, steps=6, recipe=replace(job.recipe, validations=2))
     trainer, sampler = trainer_and_sampler(job)
 

@@ -14,9 +14,9 @@ from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import area
 
 EXPANSION = 1.5
-KEPT_RATIO = 0.5
-"""GridMask's r: the share of each period that is not erased."""
+"""The pictures for each photo, once those of Mosaic and GridMask are added."""
 
+_KEPT_RATIO = 0.5  # GridMask's r: the share of each period that is not erased.
 _GRIDMASK_CHANCE = 0.7
 _LEAST_VISIBLE = 0.4
 
@@ -84,10 +84,6 @@ def gridmask(picture: Picture, period: int, offset: tuple[int, int]) -> Picture:
     return Picture(pixels, picture.boxes[1 - hidden > _LEAST_VISIBLE])
 
 
-def _erased(length: int, period: int, offset: int) -> NDArray[np.bool_]:
-    return (np.arange(length) - offset) % period < round((1 - KEPT_RATIO) * period)
-
-
 def vary_camera(pixels: Pixels, rng: np.random.Generator, hue: float) -> Pixels:
     """Random colour, sharpness, noise and compression. `hue` is the deviation of the turn of hues, in degrees."""
     varied = cv2.transform(pixels, _random_colour_matrix(rng, hue))
@@ -114,6 +110,10 @@ def softened(pixels: Pixels, factor: float, rng: np.random.Generator) -> Pixels:
     small = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(small, int(rng.integers(55, 96)), "RGB", "420"))
     method = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(small, pixels.shape[1::-1], interpolation=method), np.uint8)
+
+
+def _erased(length: int, period: int, offset: int) -> NDArray[np.bool_]:
+    return (np.arange(length) - offset) % period < round((1 - _KEPT_RATIO) * period)
 
 
 def _random_colour_matrix(rng: np.random.Generator, hue: float) -> Floats:

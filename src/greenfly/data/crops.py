@@ -17,11 +17,10 @@ from greenfly.data.pool import Loaded, PhotoPool, pyramid_bytes
 from greenfly.data.warp import Affine, cut_crop, random_affine
 from greenfly.images.pyramid import halve
 
-SHORTEST = 6
-"""An insect that is shrunk to less is a speck."""
-
 Edit = Callable[[Pixels, Boxes, np.random.Generator], Boxes]
 """Changes a crop's pixels in place, and gives its new boxes."""
+
+_SPECK_BELOW = 6  # An insect that is shrunk to less is a speck.
 _LONGEST = 64 / 76  # A crop shows its insect at up to this share of the longest that a pyramid level reports.
 _HALVED_FROM = 52 / 64  # Of that longest.
 _MAX_ENLARGEMENT = 4.5
@@ -39,7 +38,7 @@ class Crop(NamedTuple):
     @property
     def faint(self) -> NDArray[np.bool_]:
         """The boxes that zooming out has shrunk to specks."""
-        return (self.boxes.lengths < SHORTEST) & (self.zoom < 0.7)
+        return (self.boxes.lengths < _SPECK_BELOW) & (self.zoom < 0.7)
 
     def halved(self) -> "Crop":
         return Crop(halve(self.pixels), self.boxes.with_corners(self.boxes.corners / 2), self.unsought, self.zoom / 2)
@@ -68,7 +67,7 @@ class Source:
     """The share of crops taken anywhere, rather than around an insect."""
     resized: float = 0.15
     """The share of crops that show an insect at any size that the network handles, rather than near its own."""
-    shortest: float = SHORTEST
+    shortest: float = _SPECK_BELOW
     """No insect is resized to less."""
     hue: float = 5.0
     soft: float = 0.0
@@ -118,12 +117,11 @@ class CropSampler:
     def batch(self, count: int, size: int) -> list[Crop]:
         chosen = self._rng.choice(len(self._sources), count, p=self._shares)
         crops = [self._crop_or_added(self._sources[index], size) for index in chosen]
-        # A network whose pieces are joined learns to report just what it sees.
-        return (
-            [crop._replace(boxes=crop.boxes.clipped(size, size)) for crop in crops] if self._plan.joins_seams else crops
-        )
+        if self._plan.joins_seams:  # A network whose pieces are joined learns to report just what it sees.
+            return [crop._replace(boxes=crop.boxes.clipped(size, size)) for crop in crops]
+        return crops
 
-    def photos_at_hand(self) -> list[tuple[Source, Loaded]]:
+    def loaded_photos(self) -> list[tuple[Source, Loaded]]:
         return [(source, photo) for source, pool in self._pools.items() for photo in pool.held]
 
     def remember_hard_negatives(self, source: Source, sample: Sample, found: Boxes, enlargement: int = 1) -> None:
@@ -163,7 +161,7 @@ class CropSampler:
         if source.edit:
             boxes = source.edit(pixels, boxes, rng)
         if source.soft and rng.random() < source.soft:
-            length = float(np.median(boxes.lengths)) if len(boxes) else self._between(SHORTEST, self._longest)
+            length = float(np.median(boxes.lengths)) if len(boxes) else self._between(_SPECK_BELOW, self._longest)
             pixels = softened(pixels, self._between(1, min(max(length / _SOFTEST_LENGTH, 1), _MOST_SOFTENING)), rng)
         return Crop(vary_camera(pixels, rng, source.hue), boxes, photo.sample.unsought, zoom)
 

@@ -35,6 +35,14 @@ def random_affine(rng: np.random.Generator, point: Floats, lands_at: Floats, zoo
     return Affine(matrix, lands_at - matrix @ point)
 
 
+def cut_crop(photo: Loaded, affine: Affine, size: int) -> tuple[Pixels, Boxes]:
+    """The crop, from the pyramid level nearest its zoom, and the boxes that reach into it."""
+    depth = min(max(math.floor(-math.log2(affine.zoom) + 0.3), min(photo.levels)), max(photo.levels))
+    pixels = warp_pixels(photo.levels[depth], Affine(affine.matrix * 2**depth, affine.shift), size)
+    boxes = warp_boxes(photo.sample.boxes, affine)
+    return pixels, boxes[intersection(boxes.corners, np.array([0.0, 0, size, size])) > 0]
+
+
 def warp_pixels(pixels: Pixels, affine: Affine, size: int) -> Pixels:
     # OpenCV puts a pixel's centre at whole coordinates, and boxes put its corner there.
     shift = affine.shift + affine.matrix.sum(axis=1) / 2 - 0.5
@@ -48,11 +56,3 @@ def warp_boxes(boxes: Boxes, affine: Affine) -> Boxes:
     centres = boxes.centres @ affine.matrix.T + affine.shift
     reach = np.sqrt(np.square(boxes.sizes / 2) @ np.square(affine.matrix).T)
     return boxes.with_corners(np.concatenate([centres - reach, centres + reach], axis=1))
-
-
-def cut_crop(photo: Loaded, affine: Affine, size: int) -> tuple[Pixels, Boxes]:
-    """The crop, from the pyramid level nearest its zoom, and the boxes that reach into it."""
-    depth = min(max(math.floor(-math.log2(affine.zoom) + 0.3), min(photo.levels)), max(photo.levels))
-    pixels = warp_pixels(photo.levels[depth], Affine(affine.matrix * 2**depth, affine.shift), size)
-    boxes = warp_boxes(photo.sample.boxes, affine)
-    return pixels, boxes[intersection(boxes.corners, np.array([0.0, 0, size, size])) > 0]

@@ -28,6 +28,44 @@ _DESCRIBES_FROM = 0.2
 _TOLERANCE = 1.45  # A box this far outside a grid's lengths is neither asked for nor punished.
 
 
+class CentreHead(Head):
+    """A stride-2 grid for specks, and a stride-8 grid for insects large enough to show their shape."""
+
+    plan = RunPlan(
+        strides=(2, 8),
+        tile=1024,
+        margin=32,
+        align=16,
+        scale=1.0,
+        levels=6,
+        min_length=24,
+        max_length=76,
+        merge="vote",
+        max_overlap=0.45,
+    )
+
+    def __init__(self, channels: Sequence[int], labels: int) -> None:
+        super().__init__()
+        self.fine = CentreGrid(channels[0], labels, stride=2, split=2, lengths=(3, 20))
+        self.coarse = CentreGrid(channels[1], labels, stride=8, split=1, lengths=(17, 64))
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        return [*self.fine(features[0]), *self.coarse(features[1])]
+
+    def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
+        # Each grid is averaged by itself, or crowds of specks would drown the larger insects.
+        sums = self.fine.summed_loss(raw[0], raw[1], targets), self.coarse.summed_loss(raw[2], raw[3], targets)
+        centre, box, label = torch.stack([terms / boxes.clamp(min=len(raw[0]) / 2) for terms, boxes in sums]).mean(0)
+        return {"centre": centre, "box": 1.5 * box, "label": 0.5 * label}
+
+    def relabel(self, origins: Sequence[int | None]) -> None:
+        self.fine.relabel(origins)
+        self.coarse.relabel(origins)
+
+    def decode(self, raw: list[Tensor]) -> list[Tensor]:
+        return [raw[0].sigmoid(), raw[1], raw[2].sigmoid(), raw[3]]
+
+
 class CentreGrid(nn.Module):
     """Predicts `split` x `split` cells for each feature, for boxes whose long side is within `lengths`."""
 
@@ -87,44 +125,6 @@ class CentreGrid(nn.Module):
         label = cross_entropy(described[:, 4:], targets.labels[given.box], reduction="none")
         weight = given.weight * say[targets.picture[given.box]]
         return torch.stack([centre, box @ weight, label @ weight]), (centres * say).sum()
-
-
-class CentreHead(Head):
-    """A stride-2 grid for specks, and a stride-8 grid for insects large enough to show their shape."""
-
-    plan = RunPlan(
-        strides=(2, 8),
-        tile=1024,
-        margin=32,
-        align=16,
-        scale=1.0,
-        levels=6,
-        min_length=24,
-        max_length=76,
-        merge="vote",
-        max_overlap=0.45,
-    )
-
-    def __init__(self, channels: Sequence[int], labels: int) -> None:
-        super().__init__()
-        self.fine = CentreGrid(channels[0], labels, stride=2, split=2, lengths=(3, 20))
-        self.coarse = CentreGrid(channels[1], labels, stride=8, split=1, lengths=(17, 64))
-
-    def forward(self, features: list[Tensor]) -> list[Tensor]:
-        return [*self.fine(features[0]), *self.coarse(features[1])]
-
-    def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
-        # Each grid is averaged by itself, or crowds of specks would drown the larger insects.
-        sums = self.fine.summed_loss(raw[0], raw[1], targets), self.coarse.summed_loss(raw[2], raw[3], targets)
-        centre, box, label = torch.stack([terms / boxes.clamp(min=len(raw[0]) / 2) for terms, boxes in sums]).mean(0)
-        return {"centre": centre, "box": 1.5 * box, "label": 0.5 * label}
-
-    def relabel(self, origins: Sequence[int | None]) -> None:
-        self.fine.relabel(origins)
-        self.coarse.relabel(origins)
-
-    def decode(self, raw: list[Tensor]) -> list[Tensor]:
-        return [raw[0].sigmoid(), raw[1], raw[2].sigmoid(), raw[3]]
 
 
 class Assignment(NamedTuple):

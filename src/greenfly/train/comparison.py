@@ -33,13 +33,13 @@ def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
         yield "The two models do equally well."
         return
     ours, theirs = ((-(each.counts.mae.value or 0), each.ap50.value or 0) for each in (new, bundled))
-    counts_better, finds_better = ours > theirs, ours[::-1] > theirs[::-1]  # each breaks a tie in the other
-    counter, finder = (NEW if better else BUNDLED for better in (counts_better, finds_better))
+    counts_better, detects_better = ours > theirs, ours[::-1] > theirs[::-1]  # each breaks a tie in the other
+    counter, detector = (NEW if better else BUNDLED for better in (counts_better, detects_better))
     labels = ", ".join(comparison[NEW].labels)
-    if counter == finder:
+    if counter == detector:
         yield f"The {counter} is better on {labels}, at counting and at finding."
     else:
-        yield f"On {labels}, the {counter} counts better, so use that one. The {finder} has the higher AP50."
+        yield f"On {labels}, the {counter} counts better, so use that one. The {detector} has the higher AP50."
     known = read_model().learned_from
     if seen := sum(sample.digest in known for sample in comparison[BUNDLED].samples):
         yield f"The bundled model has learned from {seen} of these photos, which flatters it."

@@ -157,9 +157,8 @@ class TrainingJob:
         """Equal for jobs that are one run, of which either may go on from the other's checkpoint."""
         settings = (self.labels, self.minutes, self.steps, self.architecture, self.scale, self.recipe, self.seed)
         digest = hashlib.sha256(repr((settings, self.start and self.start.id)).encode())
-        for samples in [source.samples for source in self.sources] + [
-            part.samples for part in self.validation.values()
-        ]:
+        learned = [source.samples for source in self.sources]
+        for samples in (*learned, *(part.samples for part in self.validation.values())):
             for sample in samples:
                 digest.update(repr((sample.digest, sample.boxes.labels.tolist())).encode())
                 digest.update(sample.boxes.corners.tobytes())

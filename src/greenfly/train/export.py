@@ -36,6 +36,29 @@ class Trained(NamedTuple):
     """On each of the job's validation sets."""
 
 
+def starting_detector(job: TrainingJob) -> Detector:
+    """The job's starting model under the job's labels, which keep what it knew of any of the same name."""
+    torch.manual_seed(job.seed)
+    if job.start is None:
+        detector = build_detector(job.architecture, len(job.labels), pretrained=True)
+    else:
+        known = job.start.card.labels
+        detector = detector_of(job.start)
+        detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
+    plan = detector.head.plan_for(job.recipe.late_crop)
+    detector.head.plan = replace(plan, scale=job.scale, any_camera=job.any_camera)
+    return detector
+
+
+def detector_of(model: Model) -> Detector:
+    detector = build_detector(model.card.architecture, len(model.card.labels), pretrained=False)
+    try:
+        detector.load_state_dict(safetensors.torch.load(model.weights))
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged_model(model.path, f"its weights do not fit {model.card.architecture}") from error
+    return detector
+
+
 def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
     """Every figure comes from the exported graph, through the same path that counts."""
     start, origin = job.start, architecture_named(job.architecture).starts_from
@@ -52,7 +75,7 @@ def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], ste
     )
     graph = counting_graph(detector, examples)
     unset = dict.fromkeys(job.labels, 1.0)
-    model = Model(card, detector.head.plan, unset, None, graph, float_weights(detector), job.learned_from)
+    model = Model(card, detector.head.plan, unset, None, graph, _float_weights(detector), job.learned_from)
     model = replace(model, quality=start.quality if start and start.quality else bundled_quality())
     counter = Counter(model)
     found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
@@ -64,6 +87,16 @@ def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], ste
     }
     card = replace(card, scores={name: judged.headline() for name, judged in evaluations.items()}, ranges=note)
     return Trained(replace(model, card=card, thresholds=thresholds, range_widths=widths), evaluations)
+
+
+def counting_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
+    """Ours in 8-bit integers, with ranges measured on `examples`. The papers' networks lose too much that way."""
+    if not detector.is_small:
+        return bytes(float_graph(detector).SerializeToString())
+    marked = list(map(_with_a_highlight, examples))
+    graph = quantised(float_graph(detector), marked, preset=nncf.QuantizationPreset.MIXED, fast_bias_correction=False)
+    _set_pixel_step(graph)
+    return bytes(graph.SerializeToString())
 
 
 def float_graph(detector: Detector) -> onnx.ModelProto:
@@ -95,16 +128,6 @@ def onnx_graph(
     return onnx.load_from_string(graph.getvalue())
 
 
-def counting_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:
-    """Ours in 8-bit integers, with ranges measured on `examples`. The papers' networks lose too much that way."""
-    if not detector.is_small:
-        return bytes(float_graph(detector).SerializeToString())
-    marked = list(map(_with_a_highlight, examples))
-    graph = quantised(float_graph(detector), marked, preset=nncf.QuantizationPreset.MIXED, fast_bias_correction=False)
-    _set_pixel_step(graph)
-    return bytes(graph.SerializeToString())
-
-
 def quantised(
     graph: onnx.ModelProto, examples: Sequence[Pixels], advanced: dict[str, Any] | None = None, **settings: Any
 ) -> onnx.ModelProto:
@@ -134,28 +157,5 @@ def _set_pixel_step(graph: onnx.ModelProto) -> None:
             step.CopyFrom(onnx.numpy_helper.from_array(np.array(_PIXEL_STEP, np.float32), step.name))
 
 
-def float_weights(detector: Detector) -> bytes:
+def _float_weights(detector: Detector) -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in detector.state_dict().items()})
-
-
-def detector_of(model: Model) -> Detector:
-    detector = build_detector(model.card.architecture, len(model.card.labels), pretrained=False)
-    try:
-        detector.load_state_dict(safetensors.torch.load(model.weights))
-    except (SafetensorError, RuntimeError) as error:
-        raise damaged_model(model.path, f"its weights do not fit {model.card.architecture}") from error
-    return detector
-
-
-def starting_detector(job: TrainingJob) -> Detector:
-    """The job's starting model under the job's labels, which keep what it knew of any of the same name."""
-    torch.manual_seed(job.seed)
-    if job.start is None:
-        detector = build_detector(job.architecture, len(job.labels), pretrained=True)
-    else:
-        known = job.start.card.labels
-        detector = detector_of(job.start)
-        detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
-    plan = detector.head.plan_for(job.recipe.late_crop)
-    detector.head.plan = replace(plan, scale=job.scale, any_camera=job.any_camera)
-    return detector

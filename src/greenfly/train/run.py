@@ -15,15 +15,15 @@ from greenfly.errors import GreenflyError
 from greenfly.train.checkpoint import Checkpoint, RunState, checkpoint_path
 from greenfly.train.config import TrainingJob
 from greenfly.train.export import Trained, finish, starting_detector
-from greenfly.train.mining import HardNegativeMiner, Validator, finder_of
+from greenfly.train.mining import HardNegativeMiner, Validator, detect_with
 from greenfly.train.trainer import DivergedError, Trainer, train_steps
 
 _QUANTISING_PIXELS, _FEWEST_EXAMPLES = 96 * 160**2, 16
 _CROPS_TO_ADAPT_TO = 200
 
 _CHECKPOINT_SECONDS = 10
-_SHORTEST_STRETCH_SECONDS = 45
-_TRAINING_PER_PAUSE = 20  # A large network is saved and scored less often, so that it learns this many times as long.
+_VALIDATION_SECONDS = 45
+_TRAINING_PER_OVERHEAD = 20  # Training gets this many times as long as saving or validating takes.
 # The last weights are nearly always the best, so an earlier score must win by more than a few photos' noise.
 _CLEARLY_BETTER = 0.05
 # What exporting and scoring cost, counted in training steps, so that it holds on slow and quick machines alike.
@@ -71,7 +71,7 @@ def fit(job: TrainingJob, trainer: Trainer, sampler: CropSampler, began: float, 
     """Leave the best weights in `trainer.ema`, going on from the job's checkpoint if there is one."""
     checkpoint = Checkpoint(job)
     state = checkpoint.restore(trainer)
-    recipe, saving, scoring = job.recipe, _Periodic(_CHECKPOINT_SECONDS), _Periodic(_SHORTEST_STRETCH_SECONDS)
+    recipe, saving, scoring = job.recipe, _Periodic(_CHECKPOINT_SECONDS), _Periodic(_VALIDATION_SECONDS)
     miner = HardNegativeMiner(sampler, trainer.detector.head.plan, job.seed)
     validator = Validator(list(job.validation.values()) if recipe.validations else [], job.scale)
     clock = Clock(job, trainer, state.progress, began)
@@ -81,11 +81,11 @@ def fit(job: TrainingJob, trainer: Trainer, sampler: CropSampler, began: float, 
             if next_validation <= clock.progress < 0.95 and scoring.is_due:
                 mining_seconds = recipe.mining * scoring.seconds_since
                 with scoring:
-                    find = finder_of(trainer.ema, job.labels)
-                    score = validator.score(find)
+                    detect = detect_with(trainer.ema, job.labels)
+                    score = validator.score(detect)
                 if score > state.best_score:
                     state = RunState(best_score=score, best_weights=copy.deepcopy(trainer.ema.state_dict()))
-                miner.mine(find, mining_seconds)
+                miner.mine(detect, mining_seconds)
                 next_validation = clock.progress + 1 / recipe.validations
             if trainer.steps == 1 or saving.is_due:
                 state.progress = clock.progress
@@ -100,33 +100,16 @@ def fit(job: TrainingJob, trainer: Trainer, sampler: CropSampler, began: float, 
         ) from None
     state.progress = 1.0
     checkpoint.save(trainer, state)
-    if state.best_weights and state.best_score > validator.score(finder_of(trainer.ema, job.labels)) + _CLEARLY_BETTER:
+    if (
+        state.best_weights
+        and state.best_score > validator.score(detect_with(trainer.ema, job.labels)) + _CLEARLY_BETTER
+    ):
         trainer.ema.load_state_dict(state.best_weights)
 
 
-class _Periodic:
-    """Something to do now and then. Do it within `with`, so that its cost is known."""
-
-    def __init__(self, shortest_wait: float) -> None:
-        self._wait = self._shortest_wait = shortest_wait
-        self._last = time.monotonic()
-
-    @property
-    def seconds_since(self) -> float:
-        return time.monotonic() - self._last
-
-    @property
-    def is_due(self) -> bool:
-        return self.seconds_since >= self._wait
-
-    def __enter__(self) -> None:
-        self._last = time.monotonic()
-
-    def __exit__(self, *_: object) -> None:
-        self._wait, self._last = max(self._shortest_wait, _TRAINING_PER_PAUSE * self.seconds_since), time.monotonic()
-
-
 class Clock:
+    """A run's progress from 0 to 1: by its steps, or by its minutes less the time that exporting will take."""
+
     def __init__(self, job: TrainingJob, trainer: Trainer, progress: float, began: float) -> None:
         """`progress` is where an earlier attempt left off, and `began` when this one did, by `time.monotonic`."""
         self._job, self._trainer, self.progress = job, trainer, progress
@@ -148,8 +131,30 @@ class Clock:
             self.progress = self._trainer.steps / self._job.steps
             return
         if self._trainer.device.type == "cpu":
-            # Pauses and the first, slow steps must not pass for the machine's speed.
+            # Validation, saving and the first, slow steps must not pass for the machine's speed.
             self._step_seconds += 0.03 * (min(seconds, 2 * self._step_seconds) - self._step_seconds)
         learning = self._share * (self._seconds - self._finishing_steps * self._step_seconds)
         left = self._started + learning - time.monotonic()
         self.progress = 1.0 if left <= 0 else self.progress + (1 - self.progress) * seconds / (seconds + left)
+
+
+class _Periodic:
+    """Something to do now and then. Do it within `with`, so that its cost is known."""
+
+    def __init__(self, shortest_wait: float) -> None:
+        self._wait = self._shortest_wait = shortest_wait
+        self._last = time.monotonic()
+
+    @property
+    def seconds_since(self) -> float:
+        return time.monotonic() - self._last
+
+    @property
+    def is_due(self) -> bool:
+        return self.seconds_since >= self._wait
+
+    def __enter__(self) -> None:
+        self._last = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self._wait, self._last = max(self._shortest_wait, _TRAINING_PER_OVERHEAD * self.seconds_since), time.monotonic()

@@ -71,10 +71,10 @@ class Trainer:
         return Gradients(loss.item(), torch.autograd.grad(loss, self._weights))
 
     @torch.no_grad()
-    def update(self, halves: Sequence[Gradients], progress: float) -> None:
-        for weight, *parts in zip(self._weights, *(half.gradients for half in halves), strict=True):
+    def update(self, parts: Sequence[Gradients], progress: float) -> None:
+        for weight, *gradients in zip(self._weights, *(part.gradients for part in parts), strict=True):
             # The fused optimiser takes each gradient to be laid out in memory like its weight.
-            weight.grad = torch.div(sum(parts[1:], parts[0]), len(parts), out=torch.empty_like(weight))
+            weight.grad = torch.div(sum(gradients[1:], gradients[0]), len(parts), out=torch.empty_like(weight))
         for group in self.optimiser.param_groups:
             group["lr"] = group["lr_scale"] * self.recipe.learning_rate_at(progress, self.steps)
         limit = _MAX_GRADIENT_NORM if self.recipe.optimiser == "adamw" else math.inf  # The papers do not clip.
@@ -93,18 +93,6 @@ class Trainer:
                     moments[name] = torch.empty_like(weight).copy_(moment)  # the weight's layout, as above
 
 
-def _optimiser(groups: list[dict[str, Any]], recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimiser == "adamw":
-        return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.99), fused=True)
-    return torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=recipe.optimiser == "nesterov", fused=True)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
 def train_steps(
     trainer: Trainer, sampler: CropSampler, labels: Sequence[str], schedule: Iterable[float]
 ) -> Iterator[float]:
@@ -117,13 +105,25 @@ def train_steps(
 
     def backward(progress: float) -> Gradients:
         count, size = trainer.recipe.batch_at(progress)
-        return trainer.backward(*to_tensors(sampler.batch(count // parts, size), labels, trainer.device))
+        return trainer.backward(*_to_tensors(sampler.batch(count // parts, size), labels, trainer.device))
 
     with _cores_shared_by(parts), ThreadPoolExecutor(parts, initializer=_skip_denormals) as executor:
         for progress in schedule:
-            halves = list(executor.map(backward, [progress] * parts))
-            trainer.update(halves, progress)
-            yield sum(half.loss for half in halves) / parts
+            computed = list(executor.map(backward, [progress] * parts))
+            trainer.update(computed, progress)
+            yield sum(part.loss for part in computed) / parts
+
+
+def _optimiser(groups: list[dict[str, Any]], recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimiser == "adamw":
+        return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.99), fused=True)
+    return torch.optim.SGD(groups, momentum=recipe.momentum, nesterov=recipe.optimiser == "nesterov", fused=True)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextlib.contextmanager
@@ -143,7 +143,7 @@ def _skip_denormals() -> None:
     torch.set_flush_denormal(True)
 
 
-def to_tensors(crops: Sequence[Crop], labels: Sequence[str], device: torch.device) -> tuple[Tensor, Targets]:
+def _to_tensors(crops: Sequence[Crop], labels: Sequence[str], device: torch.device) -> tuple[Tensor, Targets]:
     boxes = Boxes.join(crop.boxes for crop in crops)
     trust = [[_TRUST_UNSOUGHT if label in crop.unsought else 1.0 for label in labels] for crop in crops]
     indices = {label: index for index, label in enumerate(labels)} | {IGNORED: -1}
