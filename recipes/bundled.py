@@ -8,7 +8,7 @@ A step that is done is skipped, and a killed one goes on.
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +20,8 @@ start_training_process()
 # ruff: noqa: E402
 import model_labels
 import verifier
-from finishing import finished, kept
+from card import card_of, loose_figures
+from finishing import calibrated, kept, quality_examples, quality_network
 from photo_sets import CREDITS, PhotoSet, read_set
 from sources import Material, for_verifier, sources_of
 
@@ -35,7 +36,7 @@ from greenfly.train.config import Recipe, TrainingJob
 from greenfly.train.run import Status, train
 
 STEPS = {1: 11_000, 2: 20_000}
-WINDOWS = {1: 20_000, 2: 36_000}
+WINDOWS = {1: 20_000, 2: 30_000}
 EPOCHS = 5
 RECIPE = Recipe(learning_rate=2e-3, late_from=0.94, validations=20, memory=9e9)
 
@@ -52,24 +53,32 @@ class Rounds:
         no_apples = tuple(sample for sample in leaves.learned.samples if not sample.photo.name.startswith("apple"))
         fewer = {name: own for name, own in self.sets.items() if name != "colonies"}
         fewer["other-leaves"] = replace(leaves, learned=replace(leaves.learned, samples=no_apples))
-        first, windows = self.round(1, self.start, Material(self.data, self.work, fewer), self.sorghum_labels, [])
-        material, labelled = Material(self.data, self.work, self.sets), self.sorghum_labels | self.labels_by(first)
-        second, _ = self.round(2, first, material, labelled, windows)
-        write_model(finished(second, material, labelled, self.work / "2"), self.work / "aphids.greenfly")
-        without = finished(first, Material(self.data, self.work, fewer), self.sorghum_labels, self.work / "1")
-        write_model(without, self.work / "without-colonies.greenfly")
+        some, everything = Material(self.data, self.work, fewer), Material(self.data, self.work, self.sets)
+        first, windows = self.round(1, self.start, some, self.sorghum_labels, [])
+        second, _ = self.round(2, first, everything, self.sorghum_labels | self.labels_by(first), windows)
+
+        examples = [quality_examples(first, some, 1), quality_examples(second, everything, 2)]
+        colonies = self.sets["colonies"].learned.samples
+        as_strangers = self._detections("colonies", first, "default", colonies)
+        first = calibrated(first, some, 1, ["default"])
+        second = calibrated(second, everything, 2, ["fast", "default", "thorough"])
+        judge = quality_network(second, everything, examples, as_strangers)
+        card = card_of(
+            second, self.start, everything, sum(STEPS.values()), loose_figures(colonies, as_strangers, first)
+        )
+        write_model(replace(first, quality=judge), self.work / "without-colonies.greenfly")
+        write_model(replace(second, quality=judge, card=card), self.work / "aphids.greenfly")
 
     def round(
         self, number: int, start: Model, material: Material, labelled: dict, earlier: list[verifier.Windows]
     ) -> tuple[Model, list[verifier.Windows]]:
         """The small network, and then the verifier, which also learns from the `earlier` windows."""
         small, head = self.work / f"{number}.greenfly", self.work / f"{number}.verifier.onnx"
-        sources = sources_of(material, labelled, number)
         if not small.exists():
             job = TrainingJob(
                 out=small,
                 labels=("aphid", "insect"),
-                sources=list(sources.values()),
+                sources=list(sources_of(material, labelled, number).values()),
                 validation={name: self.sets[name].held_out for name in ("sorghum", "closeups")},
                 minutes=0,
                 steps=STEPS[number],
@@ -81,8 +90,10 @@ class Rounds:
             train(job, time.monotonic(), _show, lambda _: None)
         model, saved = read_model(small), self.work / f"{number}.windows.npy"
         # Colonies that the small network has not learned, so that it errs on them as on a stranger's.
-        fresh = for_verifier(sources_of(material, labelled, 10 + number))
-        windows = [*earlier, verifier.encoded_windows(model, self.encoder, fresh, WINDOWS[number], saved, number)]
+        if not verifier.are_encoded(saved):
+            fresh = for_verifier(sources_of(material, labelled, 10 + number))
+            verifier.encode_windows(model, self.encoder, fresh, WINDOWS[number], saved, number)
+        windows = [*earlier, verifier.read_windows(saved)]
         if not head.exists():
             head.write_bytes(verifier.trained_verifier(windows, len(model.card.labels), EPOCHS, number))
         return replace(model, encoder=self.encoder, verifier=head.read_bytes()), windows
@@ -99,7 +110,9 @@ class Rounds:
     def sorghum_labels(self) -> dict[str, list[Sample]]:
         photos = model_labels.unlabelled_in(self.data / "sorghum/unlabelled")
         label = partial(model_labels.completed, possible=0.4, sure=0.62)
-        return {"sorghum, unlabelled": self._labelled("sorghum", self.start, "thorough", photos, label)}
+        return {
+            "sorghum, unlabelled": list(map(label, photos, self._detections("sorghum", self.start, "thorough", photos)))
+        }
 
     def labels_by(self, teacher: Model) -> dict[str, list[Sample]]:
         """Look at them on contact sheets after any change to the first round."""
@@ -117,13 +130,13 @@ class Rounds:
                 partial(model_labels.in_a_pan, possible=0.1, sure=0.3),
             ),
         }
-        return {name: self._labelled(name, teacher, "default", *task) for name, task in tasks.items()}
+        return {
+            name: list(map(label, photos, self._detections(name, teacher, "default", photos)))
+            for name, (photos, label) in tasks.items()
+        }
 
-    def _labelled(
-        self, name: str, teacher: Model, mode: Mode, photos: Sequence[Sample], label: Callable[[Sample, Boxes], Sample]
-    ) -> list[Sample]:
-        found = kept(self.work / f"{name}.detections", lambda: finds_on(Counter(teacher, mode=mode), photos))
-        return list(map(label, photos, found))
+    def _detections(self, name: str, teacher: Model, mode: Mode, photos: Sequence[Sample]) -> list[Boxes]:
+        return kept(self.work / f"{name}.detections", lambda: finds_on(Counter(teacher, mode=mode), photos))
 
 
 def _show(status: Status) -> None:

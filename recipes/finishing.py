@@ -1,19 +1,34 @@
-"""From trained networks to the file that ships: its quality network, its thresholds and ranges, and its card."""
+"""From trained networks to the file that ships: its thresholds and ranges, and its quality network."""
 
 import pickle
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import quality
+from photo_sets import BOARDS
 from sources import Material
 
-from greenfly.core.model import Model
+from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.model import Calibration, Mode, Model
 from greenfly.core.sample import Sample
 from greenfly.detect.counter import Counter
+from greenfly.detect.nms import above_thresholds
+from greenfly.detect.quality import signs_of_a_miss
+from greenfly.detect.runtime import Device
+from greenfly.detect.verifier import Verifier
+from greenfly.evaluate.calibrate import calibrate
+from greenfly.evaluate.trial import finds_on
 
 Value = TypeVar("Value")
-QUALITY_TURNS = 600
+
+QUALITY_TURNS = {1: (600, 0), 2: (400, 110)}
+"""In each round: all, and those on large photos."""
+MOST_RISK = 0.35  # Held-out photos as they were taken seldom reach this, and spoiled ones seldom stay under it.
+UNSURE_SHARE = 0.03  # Of held-out photos from familiar sources, which may be called `unsure` for nothing.
+_FOLDS = 4
 
 
 def kept(saved: Path, work: Callable[[], Value]) -> Value:
@@ -23,18 +38,32 @@ def kept(saved: Path, work: Callable[[], Value]) -> Value:
     return pickle.loads(saved.read_bytes())
 
 
-def quality_examples(model: Model, material: Material, scenes: Sequence[Sample], number: int) -> quality.Examples:
-    """From one round's small network. With those of both rounds, quality suits a model that knows less too."""
+def held_out_detections(model: Model, mode: Mode, material: Material, number: int) -> dict[str, list[Boxes]]:
+    def detect() -> dict[str, list[Boxes]]:
+        counter = Counter(model, mode=mode)
+        return {name: finds_on(counter, own.held_out.samples) for name, own in material.sets.items()}
+
+    found = kept(material.work / f"{number}.{mode}.detections", detect)
+    return {name: own for name, own in found.items() if own}
+
+
+def calibrated(model: Model, material: Material, number: int, modes: Sequence[Mode]) -> Model:
+    """`fast` comes first, since the other modes need its thresholds."""
+    for mode in modes:
+        found = held_out_detections(model, mode, material, number)
+        sets = [(material.sets[name].held_out, own) for name, own in found.items()]
+        thresholds, widths, note = calibrate(model.card.labels, sets)
+        model = replace(model, modes=model.modes | {mode: Calibration(thresholds, widths)})
+        if mode == "default":
+            model = replace(model, card=replace(model.card, ranges=note), thresholds=thresholds, range_widths=widths)
+    return replace(model, modes={mode: own for mode, own in model.modes.items() if mode != "default"})
+
+
+def quality_examples(model: Model, material: Material, number: int) -> quality.Examples:
+    """From one round's small network. With those of both rounds, quality also suits a model that knows less."""
     own, rendered = material.learned, material.rendered_leaves
-    infested = [
-        *own("sorghum") * 2,
-        *own("closeups"),
-        *own("traps")[::2],
-        *own("card-whiteflies"),
-        *rendered,
-        *scenes[:40],
-    ]
-    infested += own("colonies") * 3 if "colonies" in material.sets else ()
+    infested = [*own("sorghum") * 2, *own("closeups"), *own("traps")[::2], *own("card-whiteflies"), *rendered]
+    infested += [*material.scenes(number)[:40], *(own("colonies") * 3 if "colonies" in material.sets else ())]
     bare = [sample for sample in rendered if not len(sample.boxes)]
     clean = [
         *own("clean-leaves"),
@@ -44,7 +73,68 @@ def quality_examples(model: Model, material: Material, scenes: Sequence[Sample],
         *bare * 4,
     ]
     counter, saved = Counter(model, mode="fast"), material.work / f"{number}.quality"
-    return kept(saved, lambda: quality.spoiled_examples(counter, infested, clean, QUALITY_TURNS, number))
+    turns, large = QUALITY_TURNS[number]
+    return kept(saved, lambda: quality.spoiled_examples(counter, infested, clean, turns, number, large))
 
 
-finished = None
+def quality_network(
+    model: Model, material: Material, examples: Sequence[quality.Examples], as_strangers: Sequence[Boxes]
+) -> bytes:
+    """`as_strangers` are the first round's detections on the learned photos of `colonies`."""
+    scenes = _Scenes(model, material)
+    own, pasted = material.learned, material.scenes(2)[:500]
+    plants = [sample for name in material.sets if name not in ("things", "look-alikes") for sample in own(name)]
+    no_plant = scenes.probe(own("things"), [*plants, *pasted[:60], *material.rendered_leaves])
+    crowded = [sample for sample in (*own("closeups"), *pasted) if len(sample.boxes) >= 12]
+    sparse = [sample for sample in (*plants, *own("look-alikes"), *pasted) if len(sample.boxes) < 4]
+    sparse += [sample for name in BOARDS for sample in own(name)[:20]]
+
+    def infested_probe(colonies: Sequence[Sample]) -> tuple[Floats, float]:
+        return scenes.probe(
+            [*list(colonies) * 6, *crowded], [sample for sample in sparse if sample not in own("colonies")]
+        )
+
+    # Each photo's signs come from networks and a probe that did not learn from it.
+    infested, rows = infested_probe(own("colonies")), []
+    for fold in range(_FOLDS):
+        probe = infested_probe([sample for index, sample in enumerate(own("colonies")) if index % _FOLDS != fold])
+        rows += [(probe, *pair, False) for pair in list(zip(own("colonies"), as_strangers, strict=True))[fold::_FOLDS]]
+    for name, found in held_out_detections(model, "default", material, 2).items():
+        pairs = zip(material.sets[name].held_out.samples, found, strict=True)
+        rows += [(infested, *pair, name != "colonies") for pair in pairs if name not in ("things", "look-alikes")]
+    signs = np.array(
+        [signs_of_a_miss(scenes.of([s])[0, 0] @ w + b, found, model.thresholds) for (w, b), s, found, _ in rows]
+    )
+    missed = [
+        len(s.boxes) >= 7 and 3 * len(above_thresholds(found, model.thresholds)) < len(s.boxes)
+        for _, s, found, _ in rows
+    ]
+    slopes, _ = quality.probe(signs[:, :-1], np.array(missed), strength=1)
+    limit = np.quantile(signs[[row[3] for row in rows], :-1] @ slopes, 1 - UNSURE_SHARE)
+
+    network = quality.trained_network(quality.Examples(*map(np.concatenate, zip(*examples, strict=True))))
+    # A doubt of 1 in log odds, as a leaf that is called `no plant` loses its count.
+    probes = {"probes": np.stack([no_plant[0], infested[0]], axis=1), "probe_biases": [no_plant[1] - 1, infested[1]]}
+    return quality.packed(network | probes | {"most_risk": MOST_RISK, "miss": [*slopes, -limit]})
+
+
+class _Scenes:
+    """The encoder's description of each photo, worked out once."""
+
+    def __init__(self, model: Model, material: Material) -> None:
+        self._verifier, self._saved = Verifier(model, Device(), model.thresholds), material.work / "scenes.features"
+        self._features: dict[Path, Floats] = kept(self._saved, dict)
+
+    def of(self, samples: Sequence[Sample]) -> Floats:
+        if new := [sample for sample in dict.fromkeys(samples) if sample.photo not in self._features]:
+            self._features |= zip(
+                (each.photo for each in new), quality.scene_features(self._verifier, new, 2), strict=True
+            )
+            self._saved.write_bytes(pickle.dumps(self._features))
+        return np.array([self._features[sample.photo] for sample in samples])
+
+    def probe(self, yes: Sequence[Sample], no: Sequence[Sample]) -> tuple[Floats, float]:
+        features = self.of([*yes, *no])
+        return quality.probe(
+            np.concatenate(features), np.repeat([1, 0], np.multiply([len(yes), len(no)], features.shape[1]))
+        )

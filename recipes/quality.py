@@ -34,10 +34,13 @@ class Examples(NamedTuple):
 
 
 def spoiled_examples(
-    counter: Counter, infested: Sequence[Sample], clean: Sequence[Sample], number: int, seed: int
+    counter: Counter, infested: Sequence[Sample], clean: Sequence[Sample], number: int, seed: int, large: int = 0
 ) -> Examples:
     """Each infested photo is spoiled a few times. A clean one has no count to lose, so it is spoiled alike, and
-    gets the verdict of an infested one: the network must judge what could be seen, and not only what was."""
+    gets the verdict of an infested one: the network must judge what could be seen, and not only what was.
+
+    The last `large` turns take photos of several megapixels.
+    """
 
     def look(pixels: Pixels, true: Boxes) -> tuple[Floats, int]:
         found = counter.find(pixels, WEAKEST_CANDIDATE)
@@ -46,16 +49,17 @@ def spoiled_examples(
 
     def examples(turn: int) -> list[tuple[Floats, Floats]]:
         rng, ok = np.random.default_rng([seed, turn]), np.eye(len(VERDICTS))[0]
-        pixels, true = _part_of(infested[rng.integers(len(infested))], rng)
-        bare, nothing = _part_of(clean[rng.integers(len(clean))], rng)
+        cut = _part_of if turn < number - large else _enlarged_by_tiling
+        pixels, true = cut(infested[rng.integers(len(infested))], rng)
+        bare, nothing = cut(clean[rng.integers(len(clean))], rng)
         measures, before = look(as_saved(pixels, rng) if turn % 2 else pixels, true)
         rows = [(measures, ok), (look(as_saved(bare, rng) if turn % 2 else bare, nothing)[0], ok)]
-        for again in range(3 if before >= _FEWEST_HITS else 0):
+        for again in range((3 if cut is _part_of else 1) if before >= _FEWEST_HITS else 0):
             poor, moved, cause = spoiled(pixels, true, np.random.default_rng([seed, turn, again + 1]))
             measures, after = look(poor, moved)
             lost = np.interp(after / before, (_LOST_BELOW, _KEPT_ABOVE), (1, 0))
             rows.append((measures, target := (1 - lost) * ok + lost * np.eye(len(VERDICTS))[VERDICTS.index(cause)]))
-            if not again and np.median(true.lengths) < 25:
+            if cut is _part_of and not again and np.median(true.lengths) < 25:
                 twin = spoiled(bare, nothing, np.random.default_rng([seed, turn, 1]))[0]
                 rows.append((look(twin, nothing)[0], target))
         return rows
@@ -73,6 +77,15 @@ def _part_of(sample: Sample, rng: np.random.Generator) -> tuple[Pixels, Boxes]:
     boxes = boxes.with_corners(boxes.corners * scale - np.tile(start, 2))
     inside = ((boxes.centres > 0) & (boxes.centres < _SIDE)).all(axis=1)
     return np.ascontiguousarray(pixels[top : top + _SIDE, left : left + _SIDE]), boxes[inside]
+
+
+def _enlarged_by_tiling(sample: Sample, rng: np.random.Generator) -> tuple[Pixels, Boxes]:
+    """A large photo whole, and a small one repeated, as a camera of more pixels would show more ground."""
+    times = max(round(rng.uniform(1_100, 2_700) / max(sample.width, sample.height)), 1)
+    boxes = sample.boxes[sample.boxes.labels != IGNORED]
+    shifts = (np.tile(np.multiply(place, (sample.width, sample.height)), 2) for place in np.ndindex(times, times))
+    pixels = np.tile(read_photo(sample.photo).pixels, (times, times, 1))
+    return pixels, Boxes.join(boxes.with_corners(boxes.corners + shift) for shift in shifts)
 
 
 def trained_network(examples: Examples, steps: int = 2_500) -> dict[str, Floats]:

@@ -20,6 +20,7 @@ from greenfly.data.crops import Source
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 
+_SCENES = 2_500
 _ON_PAGES = {"halved": 0.05, "spliced": 0.06}
 
 
@@ -61,8 +62,10 @@ class Material:
             samples.append(Sample(photo, 640, 480, boxes))
         return samples
 
-    def scenes(self, leaves: Sequence[Sample], number: int, seed: int) -> list[Sample]:
-        return pasted_scenes(leaves, *self.outlines, self.work / f"scenes-{seed}", number, seed)
+    def scenes(self, seed: int) -> list[Sample]:
+        leaves = [sample for sample in self.learned("other-leaves") if not sample.photo.name.startswith("weeds")]
+        folder = self.work / f"scenes-{seed}"
+        return pasted_scenes([*leaves, *self.learned("clean-leaves")], *self.outlines, folder, _SCENES, seed)
 
     def paster(self, chance: float, **stocks: tuple[float, float, float]) -> Paster:
         """Each stock has its share, and the shortest and longest length at which it is pasted."""
@@ -72,8 +75,7 @@ class Material:
 def sources_of(material: Material, labelled: dict[str, Sequence[Sample]], seed: int) -> dict[str, Source]:
     """`labelled` holds model-labelled photos. They join the sets, or take the place of the set of that name."""
     photos = {name: material.learned(name) for name in material.sets} | labelled
-    leaves = [sample for sample in photos["other-leaves"] if not sample.photo.name.startswith("weeds")]
-    photos["pasted"] = material.scenes([*leaves, *photos["clean-leaves"]], 2500, seed)
+    photos["pasted"] = material.scenes(seed)
     photos |= {"rendered": material.rendered_leaves, "video": material.video_frame[:1]}
     photos["water"] = photos["video"]  # It replaces the whole crop, so any photo serves as its canvas.
     onto_leaves = material.paster(0.12, closeups=(0.5, 16, 56), traps=(0.25, 14, 50), skins=(0.25, 14, 56))

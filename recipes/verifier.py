@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.geometry import iou
-from greenfly.core.model import Model
+from greenfly.core.model import Model, RunPlan
 from greenfly.core.sample import IGNORED
 from greenfly.core.stream import stream
 from greenfly.data.crops import CropSampler, Source
@@ -57,35 +58,39 @@ def quantised_encoder(examples: Sequence[Pixels]) -> bytes:
     return graph.SerializeToString()
 
 
-def encoded_windows(
+def encode_windows(
     model: Model, encoder: bytes, sources: dict[str, Source], number: int, saved: Path, seed: int
-) -> Windows:
-    """Windows around what tempts the model's small network, and around true boxes. That mines hard negatives."""
-    if not saved.with_suffix(".pickle").exists():
-        device, plan = Device(), replace(model.plan, any_camera=False, levels=2)
-        network = Network(device.load_for_tiles(model.graph), plan.strides, model.card.labels)
-        encode, rng = device.load(encoder), np.random.default_rng(seed)
-        shape = (number, 1 + (WINDOW // PATCH) ** 2, FEATURES)
-        tokens = np.lib.format.open_memmap(saved, "w+", np.int8, shape)
-        total, rows = sum(source.share for source in sources.values()), []
-        for name, source in sources.items():
-            sampler = CropSampler([replace(source, halved=0, spliced=0)], plan, 3e9, seed)
+) -> None:
+    """Windows around what tempts the model's small network, which mines hard negatives, and around true boxes."""
+    device, plan = Device(), replace(model.plan, any_camera=False, levels=2)
+    network = Network(device.load_for_tiles(model.graph), plan.strides, model.card.labels)
+    encode, rng = device.load(encoder), np.random.default_rng(seed)
+    tokens = np.lib.format.open_memmap(saved, "w+", np.int8, (number, 1 + (WINDOW // PATCH) ** 2, FEATURES))
 
-            def one(index: int, sampler: CropSampler = sampler) -> tuple:
-                pixels, *row = next(_windows(sampler, network, model, rng))
-                tokens[index] = np.rint(encode(pixels)[0][0] / _TOKEN_STEP).clip(-127, 127)
-                return row
+    def encode_one(sampler: CropSampler, index: int) -> list[np.ndarray]:
+        pixels, *row = next(_windows(sampler, network, plan, rng))
+        tokens[index] = np.rint(encode(pixels)[0][0] / _TOKEN_STEP).clip(-127, 127)
+        return row
 
-            wanted = range(len(rows), len(rows) + int(number * source.share / total))
-            rows += [(*row, name) for row in stream(one, wanted)]
-        tokens.flush()
-        saved.with_suffix(".pickle").write_bytes(pickle.dumps([np.array(column) for column in zip(*rows, strict=True)]))
+    total, rows = sum(source.share for source in sources.values()), []
+    for name, source in sources.items():
+        sampler = CropSampler([replace(source, halved=0, spliced=0)], plan, 3e9, seed)
+        wanted = range(len(rows), len(rows) + int(number * source.share / total))
+        rows += [(*row, name) for row in stream(partial(encode_one, sampler), wanted)]
+    tokens.flush()
+    saved.with_suffix(".pickle").write_bytes(pickle.dumps([np.array(column) for column in zip(*rows, strict=True)]))
+
+
+def are_encoded(saved: Path) -> bool:
+    return saved.with_suffix(".pickle").exists()
+
+
+def read_windows(saved: Path) -> Windows:
     columns = pickle.loads(saved.with_suffix(".pickle").read_bytes())
     return Windows(np.load(saved, mmap_mode="r")[: len(columns[0])], *columns)
 
 
-def _windows(sampler: CropSampler, network: Network, model: Model, rng: np.random.Generator) -> Iterator[tuple]:
-    plan = replace(model.plan, any_camera=False, levels=2)
+def _windows(sampler: CropSampler, network: Network, plan: RunPlan, rng: np.random.Generator) -> Iterator[tuple]:
     while True:
         (crop,) = sampler.batch(1, _CROP)
         photo = Pyramid(crop.pixels)
@@ -113,7 +118,7 @@ def _windows(sampler: CropSampler, network: Network, model: Model, rng: np.rando
         own = own[:_MOST_BOXES]
         unknown = iou(found.corners[own, None], ignored.corners[None]).max(axis=1, initial=0) > 0.2
         weights = np.minimum(0.2 + 4 * found.scores[own], 1) * ~(unknown & (is_insect[own] < 1))
-        indices = np.array([*map(model.card.labels.index, true.labels.tolist()), -1])[overlap[own].argmax(axis=1)]
+        indices = np.array([*map(network.labels.index, true.labels.tolist()), -1])[overlap[own].argmax(axis=1)]
         labels = np.where(is_insect[own] > 0, indices, -2 if "insect" in crop.unsought else -1)
         weights = weights * np.where((labels < 0) & ("aphid" in crop.unsought), 0.3, 1)
         if weights.any():

@@ -54,6 +54,7 @@ def detect(
 
     # Every tile that needs no hints is handed out before any is waited for.
     if plan.any_camera and len(scales) > 1 and photo.width * photo.height * scales[0] ** 2 > hints_above:
+        network = network._replace(peaks_below=WEAKEST_VOTERS["vote"])  # or a large crowd's flanks would swamp NMS
         second, *rest = search(scales[1], min(lowest, _WEAKEST_SMALL_HINT)), *(search(s, lowest) for s in scales[2:])
         hints = Boxes.join(second)
         levels = [search(scales[0], lowest, _parts_around(hints, photo.at(scales[0]), scales[0], plan)), [hints], *rest]

@@ -24,6 +24,7 @@ VERDICTS: tuple[Quality, ...] = ("ok", "too dark", "overexposed", "blurred", "to
 
 _SMALLEST_SIDE = 16
 _WORKING_SIDE = 1024  # Larger photos are judged reduced, as their insects are large too.
+_LARGEST_LEARNED = 3_000
 _BLOCKS = 8
 _QUANTILES = (0.1, 0.35, 0.6, 0.8, 0.95)
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -80,10 +81,10 @@ def measure(photo: Pyramid, found: Boxes, thresholds: Mapping[str, float]) -> Fl
     blocks = _block_measures(pixels)
     inner = blocks[:, 1:-1, 1:-1].reshape(len(blocks), -1)
     spread = [*np.quantile(blocks.reshape(len(blocks), -1), _QUANTILES, axis=1), np.quantile(inner, 0.95, axis=1)]
-    length = float(np.median(counted.lengths)) * scale if len(counted) else 0
+    length = float(np.median(counted.lengths)) if len(counted) else 0
     sureness = np.sort((counted.scores - min(thresholds.values())) / (1.01 - min(thresholds.values())))[-3:].sum()
     finds = [min(len(counted), 30), min(doubts(found, thresholds)[ALL], 60), length, max(sureness, 0)]
-    size = min(math.sqrt(photo.width * photo.height), _WORKING_SIDE)
+    size = min(math.sqrt(photo.width * photo.height), _LARGEST_LEARNED)
     return np.concatenate([*spread, np.log1p([*finds, size])]).astype(np.float32)
 
 

@@ -18,9 +18,6 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
 from greenfly.core.model import RunPlan
 
-# Weak cells around a stronger one are its flanks, and there are very many. Strong ones may be a touching insect.
-_PEAKS_ONLY_BELOW = 0.1
-
 
 class Span(NamedTuple):
     """Along one axis: the pixels that a tile sees, and those among them that it answers for."""
@@ -52,18 +49,37 @@ class Network(NamedTuple):
     labels: Sequence[str]
     map: Callable[[Callable[[Any], Boxes], Iterable[Any]], Iterable[Boxes]] = map
     """How the parts of a picture are searched: in turn, or by a device's threads."""
+    peaks_below: float = 0.1
+    """Weaker cells count only as local peaks. Most are a stronger cell's flanks, but some may be a touching insect."""
 
     def detect(self, pixels: Pixels, tile: Tile, floor: float) -> Boxes:
         """What is centred in the tile's own part, in the coordinates of its picture and before NMS."""
         outputs = self.graph(pixels)
         grids = zip(outputs[::2], outputs[1::2], self.strides, strict=True)
-        return Boxes.join(_decode_grid(*grid, tile, self.labels, floor) for grid in grids)
+        return Boxes.join(self._decode(*grid, tile, floor) for grid in grids)
 
     def fits(self, side: int) -> bool:
         """Whether the graph's outputs for a square tile are as described above."""
         cells = [math.ceil(side / stride) ** 2 for stride in self.strides]
         sizes = [output.size for output in self.graph(np.zeros((side, side, 3), np.uint8))]
         return sizes == [size for count in cells for size in (count, count * (4 + len(self.labels)))]
+
+    def _decode(self, scores: Floats, details: Floats, stride: int, tile: Tile, floor: float) -> Boxes:
+        """The cells of one grid that reach `floor` and lie in the tile's own part."""
+        heat = scores[0, 0]
+        row, column = np.divmod(np.flatnonzero(heat >= floor), heat.shape[1])
+        x, y = (column + 0.5) * stride + tile.x.start, (row + 0.5) * stride + tile.y.start
+        # Two tiles may disagree by a cell on where an insect lies. Both then report it, and merging keeps one.
+        own = (x > tile.x.own_start - stride) & (x < tile.x.own_stop + stride)
+        own &= (y > tile.y.own_start - stride) & (y < tile.y.own_stop + stride)
+        if floor < self.peaks_below:
+            own &= (heat[row, column] >= self.peaks_below) | _is_peak(heat, row, column)
+        row, column, x, y = row[own], column[own], x[own], y[own]
+        split = len(heat) // details.shape[1]
+        blocks = details.reshape(*details.shape[1:3], split, split, 4 + len(self.labels))
+        described = blocks[row // split, column // split, row % split, column % split]
+        corners = described[:, :4] + np.stack([x, y, x, y], axis=1)
+        return Boxes.of(corners, np.asarray(self.labels)[described[:, 4:].argmax(axis=1)], heat[row, column])
 
 
 def tiles(width: int, height: int, plan: RunPlan) -> Iterator[Tile]:
@@ -85,26 +101,6 @@ def spans(length: int, plan: RunPlan) -> list[Span]:
 
 def _round_up(value: float, step: int) -> int:
     return math.ceil(value / step) * step
-
-
-def _decode_grid(
-    scores: Floats, details: Floats, stride: int, tile: Tile, labels: Sequence[str], floor: float
-) -> Boxes:
-    """The cells of one grid that reach `floor` and lie in the tile's own part, in the coordinates of its picture."""
-    heat = scores[0, 0]
-    row, column = np.divmod(np.flatnonzero(heat >= floor), heat.shape[1])
-    x, y = (column + 0.5) * stride + tile.x.start, (row + 0.5) * stride + tile.y.start
-    # Two tiles may disagree by a cell on where an insect lies. Both then report it, and merging keeps one.
-    own = (x > tile.x.own_start - stride) & (x < tile.x.own_stop + stride)
-    own &= (y > tile.y.own_start - stride) & (y < tile.y.own_stop + stride)
-    if floor < _PEAKS_ONLY_BELOW:
-        own &= (heat[row, column] >= _PEAKS_ONLY_BELOW) | _is_peak(heat, row, column)
-    row, column, x, y = row[own], column[own], x[own], y[own]
-    split = len(heat) // details.shape[1]
-    blocks = details.reshape(*details.shape[1:3], split, split, 4 + len(labels))
-    described = blocks[row // split, column // split, row % split, column % split]
-    corners = described[:, :4] + np.stack([x, y, x, y], axis=1)
-    return Boxes.of(corners, np.asarray(labels)[described[:, 4:].argmax(axis=1)], heat[row, column])
 
 
 def _is_peak(heat: Floats, row: Indices, column: Indices) -> NDArray[np.bool_]:

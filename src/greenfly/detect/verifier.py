@@ -39,7 +39,7 @@ class WindowBudget(NamedTuple):
     probes: int
     """Else this many are, as a sample."""
     most: int
-    """And this many, if the two networks disagree on the sample."""
+    """The sample is tripled for as long as the two networks disagree on it, up to this many."""
 
 
 class Window(NamedTuple):
@@ -97,11 +97,16 @@ class Verifier:
         first = list(itertools.islice(windows, budget.all_within + 1))
         probes = len(first) if len(first) <= budget.all_within else budget.probes
         look(first[:probes])
-        if not seen.all() and _disagree(
-            (before >= limits)[seen], (after >= limits)[seen], (labels == found.labels)[seen]
+        windows = itertools.chain(first[probes:], windows)
+        while not seen.all() and _disagree(
+            before[seen] >= limits[seen], after[seen] >= limits[seen], (labels != found.labels)[seen]
         ):
-            look([*first[probes:], *itertools.islice(windows, max(budget.most - len(first), 0))])
-            after[~seen] = _along_line(before[seen], after[seen], before[~seen])
+            if probes == budget.most:
+                after[~seen] = _along_line(before[seen], after[seen], before[~seen])
+                break
+            more = min(2 * probes, budget.most - probes)
+            look(list(itertools.islice(windows, more)))
+            probes += more
         found = Boxes.join([Boxes(found.corners, labels, 1 / (1 + np.exp(-after))), weak])
         return found[np.argsort(-found.scores, kind="stable")]
 
@@ -135,9 +140,9 @@ def windows_around(found: Boxes, width: int, height: int) -> Iterator[Window]:
         waiting = waiting[np.isin(waiting, near[shown[best]], invert=True, kind="table")]
 
 
-def _disagree(before: np.ndarray, after: np.ndarray, same_label: np.ndarray) -> bool:
+def _disagree(before: np.ndarray, after: np.ndarray, relabelled: np.ndarray) -> bool:
     """Whether verifying moved the sample's count by more than chance would."""
-    moved = abs(int(after.sum()) - int(before.sum())) + int((after & ~same_label).sum())
+    moved = abs(int(after.sum()) - int(before.sum())) + int((after & relabelled).sum())
     return bool(moved > _DISPUTED * max(after.sum(), before.sum()) + _LEEWAY)
 
 
