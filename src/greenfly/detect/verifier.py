@@ -35,7 +35,7 @@ class WindowBudget(NamedTuple):
     """In windows a photo."""
 
     all_within: int
-    """Where this many hold all candidates, all are verified, since each of a few matters."""
+    """This many are verified where they hold all candidates, or no more are counted, since each of a few matters."""
     probes: int
     """Else this many are, as a sample."""
     most: int
@@ -95,7 +95,8 @@ class Verifier:
 
         windows = windows_around(found, photo.width, photo.height)
         first = list(itertools.islice(windows, budget.all_within + 1))
-        probes = len(first) if len(first) <= budget.all_within else budget.probes
+        are_few = min(len(first), np.count_nonzero(before >= limits)) <= budget.all_within
+        probes = budget.all_within if are_few else budget.probes
         look(first[:probes])
         windows = itertools.chain(first[probes:], windows)
         while not seen.all() and _disagree(
