@@ -208,7 +208,9 @@ def unpack_model(packed: bytes, file: Path) -> Model:
 
 def _pack(model: Model) -> bytes:
     members = {_DESCRIPTION: json.dumps(describe_model(model), indent=1).encode()}
-    members |= {name: getattr(model, part) for part, name in _MEMBERS.items() if getattr(model, part)}
+    members |= {
+        name: getattr(model, part) for part, name in _MEMBERS.items() if getattr(model, part) or part == "weights"
+    }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in members.items():

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, infesting_label
@@ -77,7 +78,7 @@ class Counter:
             self._network = Network(graph, model.plan.strides, self.labels, self._device.map)
             fits = self._network.fits(4 * model.plan.align)
             self._quality, self._verifier = QualityNetwork(model.quality or bundled_quality()), loading.result()
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise damaged_model(model.path, "its graph cannot be read") from error
         if not fits:
             raise damaged_model(model.path, "its graph does not fit its description")

@@ -90,7 +90,8 @@ def _shelved(sizes: Indices) -> Indices:
         shelf = next((shelf for shelf in shelves if shelf[1] + width <= PAGE), None)
         if shelf is None:
             page = next((number for number, used in enumerate(filled) if used + height <= PAGE), len(filled))
-            filled += [0] * (page == len(filled))
+            if page == len(filled):
+                filled.append(0)
             shelves.append(shelf := [page, 0, filled[page]])
             filled[page] += height
         placed.append(tuple(shelf))

@@ -22,6 +22,7 @@ from greenfly.images.pyramid import Pyramid, halve
 VERDICTS: tuple[Quality, ...] = ("ok", "too dark", "overexposed", "blurred", "too far", "unsure")
 """The network's outputs."""
 
+_ARRAYS = ("hidden", "hidden_biases", "output", "output_biases", "most_risk", "probes", "probe_biases", "miss")
 _SMALLEST_SIDE = 16
 _WORKING_SIDE = 1024  # Larger photos are judged reduced, as their insects are large too.
 _LARGEST_LEARNED = 3_000
@@ -39,7 +40,7 @@ class Judgement(NamedTuple):
 class QualityNetwork:
     def __init__(self, packed: bytes) -> None:
         with np.load(io.BytesIO(packed)) as arrays:
-            self._weights: dict[str, Floats] = dict(arrays)
+            self._weights: dict[str, Floats] = {name: arrays[name] for name in _ARRAYS}
 
     def judge(self, photo: Pyramid, found: Boxes, thresholds: Mapping[str, float], scene: Floats | None) -> Judgement:
         """`scene` is the encoder's description of the whole photo, if there is one."""
