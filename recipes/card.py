@@ -6,7 +6,7 @@ from dataclasses import replace
 import colony_video
 from finishing import held_out_detections
 from model_labels import centre_matches
-from photo_sets import BOARDS, CREDITS
+from photo_sets import BOARDS, CREDITS, INCOMPLETE
 from sources import Material
 
 from greenfly.core.boxes import Boxes
@@ -25,7 +25,7 @@ KNOWN_FAILURES = (
     "Small rust spots, lesions and holes can count as aphids, most of all on a crop that it has not seen.",
     "No real aphid on a sticky board was labelled. It learned from pasted ones, so on boards trust the total of "
     "aphid and insect, not the split between them.",
-    "It learned water pans from four model-labelled photos and rendered water. Any small insect in one is an aphid.",
+    "It learned pans from four model-labelled photos and rendered water. It calls any small insect there an aphid.",
     "Aphids that lie on top of each other in dense colonies are undercounted.",
     "It has seen few cast skins and no labelled mummy. Under about 15 px, they and pale specks can count as aphids.",
     "On leaves, other insects were hardly labelled, so they are often missed.",
@@ -39,7 +39,7 @@ def card_of(model: Model, start: Model, material: Material, steps: int, left_out
         part = material.sets[name].held_out
         scores[f"{name}, validation"] = (
             loose_figures(part.samples, found, model)
-            if name in ("colonies", "card-whiteflies")
+            if name in INCOMPLETE
             else evaluate(part.samples, part.labels, found, model.thresholds, any_label=name in BOARDS).headline()
         )
     credits_ = (

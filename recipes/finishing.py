@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 import quality
-from photo_sets import BOARDS
+from model_labels import centre_matches
+from photo_sets import BOARDS, INCOMPLETE
 from sources import Material
 
 from greenfly.core.boxes import Boxes, Floats
@@ -27,8 +28,11 @@ Value = TypeVar("Value")
 QUALITY_TURNS = {1: (600, 0), 2: (400, 110)}
 """In each round: all, and those on large photos."""
 MOST_RISK = 0.35  # Held-out photos as they were taken seldom reach this, and spoiled ones seldom stay under it.
-UNSURE_SHARE = 0.03  # Of held-out photos from familiar sources, which may be called `unsure` for nothing.
+UNSURE_SHARE = 0.04  # Of the photos whose count is fair, which may be called `unsure` all the same.
 _FOLDS = 4
+# Just under the best threshold the error hardly grows, while more lone aphids and strangers' aphids are found.
+_LENIENCY = 0.04
+_FEWEST_TO_CALIBRATE = 3  # Each set weighs the same, which one photo does not deserve.
 
 
 def kept(saved: Path, work: Callable[[], Value]) -> Value:
@@ -51,8 +55,15 @@ def calibrated(model: Model, material: Material, number: int, modes: Sequence[Mo
     """`fast` comes first, since the other modes need its thresholds."""
     for mode in modes:
         found = held_out_detections(model, mode, material, number)
-        sets = [(material.sets[name].held_out, own) for name, own in found.items()]
+        parts = {name: material.sets[name].held_out for name in found if len(found[name]) >= _FEWEST_TO_CALIBRATE}
+        for name in INCOMPLETE & parts.keys():
+            # Such labels show what is missed, and cannot show what is false.
+            pairs = zip(found[name], parts[name].samples, strict=True)
+            found[name] = [own[centre_matches(own, sample.boxes)[0]] for own, sample in pairs]
+        sets = [(part, found[name]) for name, part in parts.items()]
         thresholds, widths, note = calibrate(model.card.labels, sets)
+        if mode != "fast":
+            thresholds["aphid"] = round(thresholds["aphid"] - _LENIENCY, 2)
         model = replace(model, modes=model.modes | {mode: Calibration(thresholds, widths)})
         if mode == "default":
             model = replace(model, card=replace(model.card, ranges=note), thresholds=thresholds, range_widths=widths)
@@ -98,19 +109,18 @@ def quality_network(
     infested, rows = infested_probe(own("colonies")), []
     for fold in range(_FOLDS):
         probe = infested_probe([sample for index, sample in enumerate(own("colonies")) if index % _FOLDS != fold])
-        rows += [(probe, *pair, False) for pair in list(zip(own("colonies"), as_strangers, strict=True))[fold::_FOLDS]]
+        rows += [(probe, *pair) for pair in list(zip(own("colonies"), as_strangers, strict=True))[fold::_FOLDS]]
     for name, found in held_out_detections(model, "default", material, 2).items():
         pairs = zip(material.sets[name].held_out.samples, found, strict=True)
-        rows += [(infested, *pair, name != "colonies") for pair in pairs if name not in ("things", "look-alikes")]
+        rows += [(infested, *pair) for pair in pairs if name not in ("things", "look-alikes")]
     signs = np.array(
-        [signs_of_a_miss(scenes.of([s])[0, 0] @ w + b, found, model.thresholds) for (w, b), s, found, _ in rows]
+        [signs_of_a_miss(scenes.of([s])[0, 0] @ w + b, found, model.thresholds) for (w, b), s, found in rows]
     )
     missed = [
-        len(s.boxes) >= 7 and 3 * len(above_thresholds(found, model.thresholds)) < len(s.boxes)
-        for _, s, found, _ in rows
+        len(s.boxes) >= 7 and 3 * len(above_thresholds(found, model.thresholds)) < len(s.boxes) for _, s, found in rows
     ]
     slopes, _ = quality.probe(signs[:, :-1], np.array(missed), strength=1)
-    limit = np.quantile(signs[[row[3] for row in rows], :-1] @ slopes, 1 - UNSURE_SHARE)
+    limit = np.quantile(signs[np.logical_not(missed), :-1] @ slopes, 1 - UNSURE_SHARE)
 
     network = quality.trained_network(quality.Examples(*map(np.concatenate, zip(*examples, strict=True))))
     # A doubt of 1 in log odds, as a leaf that is called `no plant` loses its count.

@@ -41,6 +41,8 @@ CREDITS = {
     ),
 }
 BOARDS = ("traps", "camera-traps", "greenhouse-cards", "card-whiteflies")
+INCOMPLETE = {"colonies", "card-whiteflies"}
+"""Sets whose boxes are loose, and leave many insects unmarked."""
 _EVERY_INSECT_MARKED = ("traps", "camera-traps", "things")
 # Neighbouring frames look alike, so the photos are held out in runs of this many, one run in seven.
 _RUN_LENGTHS = {"sorghum": 4, "traps": 4, "clean-leaves": 3}
