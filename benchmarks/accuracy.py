@@ -223,14 +223,15 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="sets, look-alikes, spoiled, recoloured, pasted, changes or colony")
     parser.add_argument("--mode", choices=EFFORTS, default="default")
     parser.add_argument("--records", type=Path, help="a folder for each set's JSON lines, for another scorer")
+    parser.add_argument("--leaves", action="store_true", help="leave boards and pans out of `sets`")
     arguments = parser.parse_intermixed_args()
     counter, data = Counter(read_model(arguments.model), mode=arguments.mode), arguments.data
-    sets = {name: read_dataset(data / name / "test") for name in SETS}
+    sets = {name: read_dataset(data / name / "test") for name in SETS[: 5 if arguments.leaves else None]}
     parts = {
         "sets": partial(show_sets, counter, sets, arguments.records),
         "look-alikes": partial(show_look_alikes, counter, data),
         "spoiled": partial(show_spoiled, counter, sets["sorghum"].samples),
-        "recoloured": partial(show_recoloured, counter, sets["traps"].samples),
+        "recoloured": lambda: show_recoloured(counter, sets["traps"].samples),
         "pasted": partial(show_pasted, counter, sets),
         "changes": partial(show_changes, counter, sets),
         "colony": partial(show_colony, counter, data),

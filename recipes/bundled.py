@@ -21,7 +21,7 @@ start_training_process()
 import model_labels
 import verifier
 from card import card_of, loose_figures
-from finishing import calibrated, kept, quality_examples, quality_network
+from finishing import QualityTraining, calibrated, kept, quality_examples
 from photo_sets import CREDITS, PhotoSet, read_set
 from sources import Material, for_verifier, sources_of
 
@@ -61,12 +61,15 @@ class Rounds:
         colonies = self.sets["colonies"].learned.samples
         as_strangers = self._detections("colonies", first, "default", colonies)
         first = calibrated(first, some, 1, ["default"])
-        second = calibrated(second, everything, 2, ["fast", "default", "thorough"])
-        judge = quality_network(second, everything, examples, as_strangers)
+        quality = QualityTraining(second, everything, examples)
+        second = calibrated(
+            replace(second, quality=quality.without_unsure()), everything, 2, ["fast", "default", "thorough"]
+        )
+        judge = quality.with_unsure(second, as_strangers)
         card = card_of(
             second, self.start, everything, sum(STEPS.values()), loose_figures(colonies, as_strangers, first)
         )
-        write_model(replace(first, quality=judge), self.work / "without-colonies.greenfly")
+        write_model(first, self.work / "without-colonies.greenfly")
         write_model(replace(second, quality=judge, card=card), self.work / "aphids.greenfly")
 
     def round(
@@ -96,7 +99,7 @@ class Rounds:
         windows = [*earlier, verifier.read_windows(saved)]
         if not head.exists():
             head.write_bytes(verifier.trained_verifier(windows, len(model.card.labels), EPOCHS, number))
-        return replace(model, encoder=self.encoder, verifier=head.read_bytes()), windows
+        return replace(model, encoder=self.encoder, verifier=head.read_bytes(), quality=b""), windows
 
     @cached_property
     def encoder(self) -> bytes:

@@ -17,9 +17,9 @@ from greenfly.core.model import Calibration, Mode, Model
 from greenfly.core.sample import Sample
 from greenfly.detect.counter import Counter
 from greenfly.detect.nms import above_thresholds
-from greenfly.detect.quality import signs_of_a_miss
+from greenfly.detect.quality import LOW_COUNT, signs_of_a_miss
 from greenfly.detect.runtime import Device
-from greenfly.detect.verifier import Verifier
+from greenfly.detect.verifier import Verifier, in_context
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.evaluate.trial import finds_on
 
@@ -28,10 +28,8 @@ Value = TypeVar("Value")
 QUALITY_TURNS = {1: (600, 0), 2: (400, 110)}
 """In each round: all, and those on large photos."""
 MOST_RISK = 0.35  # Held-out photos as they were taken seldom reach this, and spoiled ones seldom stay under it.
-UNSURE_SHARE = 0.04  # Of the photos whose count is fair, which may be called `unsure` all the same.
+UNSURE_SHARE = 0.04  # Of the photos whose low count is fair, which may be called `unsure` all the same.
 _FOLDS = 4
-# Just under the best threshold the error hardly grows, while more lone aphids and strangers' aphids are found.
-_LENIENCY = 0.04
 _FEWEST_TO_CALIBRATE = 3  # Each set weighs the same, which one photo does not deserve.
 
 
@@ -62,8 +60,6 @@ def calibrated(model: Model, material: Material, number: int, modes: Sequence[Mo
             found[name] = [own[centre_matches(own, sample.boxes)[0]] for own, sample in pairs]
         sets = [(part, found[name]) for name, part in parts.items()]
         thresholds, widths, note = calibrate(model.card.labels, sets)
-        if mode != "fast":
-            thresholds["aphid"] = round(thresholds["aphid"] - _LENIENCY, 2)
         model = replace(model, modes=model.modes | {mode: Calibration(thresholds, widths)})
         if mode == "default":
             model = replace(model, card=replace(model.card, ranges=note), thresholds=thresholds, range_widths=widths)
@@ -88,44 +84,57 @@ def quality_examples(model: Model, material: Material, number: int) -> quality.E
     return kept(saved, lambda: quality.spoiled_examples(counter, infested, clean, turns, number, large))
 
 
-def quality_network(
-    model: Model, material: Material, examples: Sequence[quality.Examples], as_strangers: Sequence[Boxes]
-) -> bytes:
-    """`as_strangers` are the first round's detections on the learned photos of `colonies`."""
-    scenes = _Scenes(model, material)
-    own, pasted = material.learned, material.scenes(2)[:500]
-    plants = [sample for name in material.sets if name not in ("things", "look-alikes") for sample in own(name)]
-    no_plant = scenes.probe(own("things"), [*plants, *pasted[:60], *material.rendered_leaves])
-    crowded = [sample for sample in (*own("closeups"), *pasted) if len(sample.boxes) >= 12]
-    sparse = [sample for sample in (*plants, *own("look-alikes"), *pasted) if len(sample.boxes) < 4]
-    sparse += [sample for name in BOARDS for sample in own(name)[:20]]
+class QualityTraining:
+    """The network and the probes come before calibration, since a probe moves scores. `unsure` comes after it."""
 
-    def infested_probe(colonies: Sequence[Sample]) -> tuple[Floats, float]:
-        return scenes.probe(
-            [*list(colonies) * 6, *crowded], [sample for sample in sparse if sample not in own("colonies")]
+    def __init__(self, model: Model, material: Material, examples: Sequence[quality.Examples]) -> None:
+        self._material, self._scenes = material, _Scenes(model, material)
+        own, pasted = material.learned, material.scenes(2)[:500]
+        plants = [sample for name in material.sets if name not in ("things", "look-alikes") for sample in own(name)]
+        no_plant = self._scenes.probe(own("things"), [*plants, *pasted[:60], *material.rendered_leaves])
+        self._crowded = [sample for sample in pasted if len(sample.boxes) >= 12]
+        others = (sample for sample in (*plants, *own("look-alikes"), *pasted) if sample not in own("colonies"))
+        self._sparse = [sample for sample in others if len(sample.boxes) < 4]
+        self._sparse += [sample for name in BOARDS for sample in own(name)[:20]]
+        # In a close-up even a crowd is plain to see, and needs no lift.
+        self._sparse += [sample for sample in own("closeups") if len(sample.boxes) >= 4] * 2
+        self._infested = self._infested_probe(own("colonies"))
+        self._arrays = quality.trained_network(quality.Examples(*map(np.concatenate, zip(*examples, strict=True)))) | {
+            "most_risk": MOST_RISK,
+            "probes": np.stack([no_plant[0], self._infested[0]], axis=1),
+            # Less 1 in log odds, as a leaf that is called `no plant` loses its count.
+            "probe_biases": [no_plant[1] - 1, self._infested[1]],
+        }
+
+    def without_unsure(self) -> bytes:
+        return quality.packed(self._arrays | {"miss": [0, 0, 0, -1]})
+
+    def with_unsure(self, model: Model, as_strangers: Sequence[Boxes]) -> bytes:
+        """`as_strangers` are the first round's detections on the learned photos of `colonies`. So each photo's signs
+        come from networks and a probe that did not learn from it."""
+        colonies, rows = self._material.learned("colonies"), []
+        for fold in range(_FOLDS):
+            probe = self._infested_probe([sample for index, sample in enumerate(colonies) if index % _FOLDS != fold])
+            for sample, found in zip(colonies[fold::_FOLDS], as_strangers[fold::_FOLDS], strict=True):
+                rows.append((sample, in_context(found, odds := self._log_odds(probe, sample)), odds))
+        for name, own in held_out_detections(model, "default", self._material, 2).items():
+            pairs = zip(self._material.sets[name].held_out.samples, own, strict=True)
+            if name not in ("things", "look-alikes"):
+                rows += [(sample, found, self._log_odds(self._infested, sample)) for sample, found in pairs]
+        signs = np.array([signs_of_a_miss(odds, found, model.thresholds)[:-1] for _, found, odds in rows])
+        true, got = np.transpose(
+            [(len(own.boxes), len(above_thresholds(found, model.thresholds))) for own, found, _ in rows]
         )
+        missed = (true >= 7) & (3 * got < true)
+        slopes, _ = quality.probe(signs, missed, strength=1)
+        limit = np.quantile(signs[~missed & (got < LOW_COUNT)] @ slopes, 1 - UNSURE_SHARE)
+        return quality.packed(self._arrays | {"miss": [*slopes, -limit]})
 
-    # Each photo's signs come from networks and a probe that did not learn from it.
-    infested, rows = infested_probe(own("colonies")), []
-    for fold in range(_FOLDS):
-        probe = infested_probe([sample for index, sample in enumerate(own("colonies")) if index % _FOLDS != fold])
-        rows += [(probe, *pair) for pair in list(zip(own("colonies"), as_strangers, strict=True))[fold::_FOLDS]]
-    for name, found in held_out_detections(model, "default", material, 2).items():
-        pairs = zip(material.sets[name].held_out.samples, found, strict=True)
-        rows += [(infested, *pair) for pair in pairs if name not in ("things", "look-alikes")]
-    signs = np.array(
-        [signs_of_a_miss(scenes.of([s])[0, 0] @ w + b, found, model.thresholds) for (w, b), s, found in rows]
-    )
-    missed = [
-        len(s.boxes) >= 7 and 3 * len(above_thresholds(found, model.thresholds)) < len(s.boxes) for _, s, found in rows
-    ]
-    slopes, _ = quality.probe(signs[:, :-1], np.array(missed), strength=1)
-    limit = np.quantile(signs[np.logical_not(missed), :-1] @ slopes, 1 - UNSURE_SHARE)
+    def _infested_probe(self, colonies: Sequence[Sample]) -> tuple[Floats, float]:
+        return self._scenes.probe([*list(colonies) * 6, *self._crowded], self._sparse)
 
-    network = quality.trained_network(quality.Examples(*map(np.concatenate, zip(*examples, strict=True))))
-    # A doubt of 1 in log odds, as a leaf that is called `no plant` loses its count.
-    probes = {"probes": np.stack([no_plant[0], infested[0]], axis=1), "probe_biases": [no_plant[1] - 1, infested[1]]}
-    return quality.packed(network | probes | {"most_risk": MOST_RISK, "miss": [*slopes, -limit]})
+    def _log_odds(self, probe: tuple[Floats, float], sample: Sample) -> float:
+        return float(self._scenes.of([sample])[0, 0] @ probe[0] + probe[1])
 
 
 class _Scenes:

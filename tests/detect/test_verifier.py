@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.model import read_model
-from greenfly.detect.verifier import WINDOW, Verifier, WindowBudget, windows_around
+from greenfly.detect.verifier import WINDOW, Verifier, WindowBudget, in_context, windows_around
 from greenfly.images.pyramid import Pyramid
 
 THRESHOLDS = {"aphid": 0.5, "insect": 0.5}
@@ -71,3 +71,11 @@ def test_a_sample_is_enough_where_the_networks_agree():
 def test_where_they_disagree_all_are_verified_or_follow_those_that_were(is_red, score, count):
     assert verified([is_red] * 60, score, WindowBudget(8, 4, 100)) == (count, 60)
     assert verified([is_red] * 60, score, WindowBudget(8, 4, 20)) == (count, 20)
+
+
+def test_a_colonys_look_lifts_aphids_alone_and_a_clean_look_lowers_nothing():
+    found = Boxes.of(np.zeros((3, 4)), ["insect", "aphid", "aphid"], [0.6, 0.5, 0.05])
+    assert in_context(found, -9).scores == pytest.approx(found.scores)
+    lifted = in_context(found, 9)
+    assert lifted.labels.tolist() == ["aphid", "insect", "aphid"]
+    assert lifted.scores == pytest.approx([1 / (1 + np.exp(-0.8)), 0.6, 0.05])

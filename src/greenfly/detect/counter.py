@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
-from greenfly.core.boxes import Boxes, Pixels
+from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, infesting_label
 from greenfly.core.geometry import union_area
 from greenfly.core.model import Mode, Model, bundled_quality, damaged_model
@@ -22,7 +22,7 @@ from greenfly.detect.quality import QualityNetwork
 from greenfly.detect.runtime import Device
 from greenfly.detect.tiles import Network
 from greenfly.detect.tta import VIEWS, detect_in_views
-from greenfly.detect.verifier import Verifier, WindowBudget
+from greenfly.detect.verifier import Verifier, WindowBudget, in_context
 from greenfly.errors import GreenflyError
 from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
@@ -91,8 +91,7 @@ class Counter:
             photo = read_photo(photo)
         pyramid = Pyramid(photo.pixels)
         floor = min(*self.thresholds.values(), WEAKEST_CANDIDATE, 1 if min_score is None else min_score)
-        found = self._detect(pyramid, max(floor, LOWEST_SCORE))
-        scene = self._device.submit(self._verifier.describe, pyramid).result() if self._verifier else None
+        found, scene = self._detect(pyramid, max(floor, LOWEST_SCORE))
         quality, risk = self._quality.judge(pyramid, found, self.thresholds, scene)
         counted = above_thresholds(found, self.thresholds)
         counts = counted.counts(self.labels)
@@ -127,7 +126,7 @@ class Counter:
 
     def find(self, pixels: Pixels, floor: float) -> Boxes:
         """Every detection that scores `floor` or more, best first."""
-        found = self._detect(Pyramid(pixels), min(floor, WEAKEST_CANDIDATE))
+        found, _ = self._detect(Pyramid(pixels), min(floor, WEAKEST_CANDIDATE))
         return found[found.scores >= floor]
 
     def recounted(self, result: Result, counted: Boxes) -> Result:
@@ -147,9 +146,20 @@ class Counter:
             return Verifier(self.model, self._device, self.thresholds)
         return None
 
-    def _detect(self, photo: Pyramid, floor: float) -> Boxes:
+    def _detect(self, photo: Pyramid, floor: float) -> tuple[Boxes, Floats | None]:
+        """The detections, and the encoder's description of the whole photo if it is used."""
+        lit = photo.brightened() if self.model.plan.any_camera else photo
+        found = self._propose(lit, floor)
+        if not (self._verifier and self._effort.windows):
+            return found, None
+        describing = self._device.submit(self._verifier.describe, photo)
+        small, large = self._effort.windows
+        found = self._verifier.verify(lit, found, large if photo.width * photo.height > _LARGE else small)
+        scene = describing.result()
+        return (in_context(found, self._quality.infested(scene)) if self.model.quality else found), scene
+
+    def _propose(self, photo: Pyramid, floor: float) -> Boxes:
         plan = self.model.plan
-        photo = photo.brightened() if plan.any_camera else photo
         first = first_scale(photo, plan)
 
         def in_one_view(view: Pyramid, least: float, scale: float) -> Boxes:
@@ -158,13 +168,8 @@ class Counter:
         costs = itertools.accumulate(photo.width * photo.height * (first * view.zoom) ** 2 for view in VIEWS)
         views = [view for view, cost in zip(VIEWS, costs, strict=True) if cost <= self._effort.view_pixels]
         if len(views) > 1 and (plan.any_camera or self.mode == "thorough"):
-            found = detect_in_views(photo, in_one_view, plan, floor, first, views)
-        else:
-            found = in_one_view(photo, floor, first)
-        if self._verifier and self._effort.windows:
-            small, large = self._effort.windows
-            return self._verifier.verify(photo, found, large if photo.width * photo.height > _LARGE else small)
-        return found
+            return detect_in_views(photo, in_one_view, plan, floor, first, views)
+        return in_one_view(photo, floor, first)
 
     def _with_infestation(self, result: Result) -> Result:
         if (label := infesting_label(self.labels)) is None:

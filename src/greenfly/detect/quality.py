@@ -22,6 +22,9 @@ from greenfly.images.pyramid import Pyramid, halve
 VERDICTS: tuple[Quality, ...] = ("ok", "too dark", "overexposed", "blurred", "too far", "unsure")
 """The network's outputs."""
 
+LOW_COUNT = 10
+"""A higher count is never called `unsure` for its doubt, which its range shows."""
+
 _ARRAYS = ("hidden", "hidden_biases", "output", "output_biases", "most_risk", "probes", "probe_biases", "miss")
 _SMALLEST_SIDE = 16
 _WORKING_SIDE = 1024  # Larger photos are judged reduced, as their insects are large too.
@@ -54,9 +57,14 @@ class QualityNetwork:
             no_plant, infested = scene @ self._weights["probes"] + self._weights["probe_biases"]
             if no_plant > 0:
                 return Judgement("no plant", risk)
-            if signs_of_a_miss(infested, found, thresholds) @ self._weights["miss"] > 0:
+            is_low = len(above_thresholds(found, thresholds)) < LOW_COUNT
+            if is_low and signs_of_a_miss(infested, found, thresholds) @ self._weights["miss"] > 0:
                 return Judgement("unsure", risk)
         return Judgement("ok", risk)
+
+    def infested(self, scene: Floats) -> float:
+        """The log odds that the whole photo shows a colony of small aphids."""
+        return float(scene @ self._weights["probes"][:, 1] + self._weights["probe_biases"][1])
 
     def chances(self, measures: Floats) -> Floats:
         """Of each of `VERDICTS`, as the mean of a few perceptrons."""

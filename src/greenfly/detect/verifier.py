@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
+from greenfly.core.clusters import APHID
 from greenfly.core.model import Model
 from greenfly.core.ranges import WEAKEST_CANDIDATE
 from greenfly.detect.runtime import Device
@@ -28,6 +29,7 @@ _ZOOM_TOLERANCE = 1.7
 _MARGIN = 12
 _SHIFTS = np.array(list(itertools.product((0, -0.5, 0.5, -1, 1), repeat=2)))
 _LABEL_PRIOR = 1.0  # In log odds, for the label that the small network gave.
+_LIFT_FROM, _LIFT_PER_LOG_ODDS, _MOST_LIFT = -1, 0.3, 0.8
 _DISPUTED, _LEEWAY = 0.25, 1
 
 
@@ -115,6 +117,17 @@ class Verifier:
         """For each member: being an insect, and then being each label."""
         tokens = self._encoder(window.cut(photo))[0][0]
         return np.array(self._head(tokens, window.inside(found.corners[window.members]))[0][0])
+
+
+def in_context(found: Boxes, infested: float) -> Boxes:
+    """Raise the aphids' scores where the whole photo looks like a colony, whose members are often mere smudges.
+
+    No score is ever lowered, so a lone aphid on a leaf that looks clean loses nothing.
+    """
+    lift = np.clip(_LIFT_PER_LOG_ODDS * (infested - _LIFT_FROM), 0, _MOST_LIFT)
+    is_lifted = (found.labels == APHID) & (found.scores >= WEAKEST_CANDIDATE)
+    scores = np.where(is_lifted, 1 / (1 + np.exp(-_log_odds(found.scores) - lift)), found.scores)
+    return Boxes(found.corners, found.labels, scores)[np.argsort(-scores, kind="stable")]
 
 
 def windows_around(found: Boxes, width: int, height: int) -> Iterator[Window]:
