@@ -50,7 +50,6 @@ def held_out_detections(model: Model, mode: Mode, material: Material, number: in
 
 
 def calibrated(model: Model, material: Material, number: int, modes: Sequence[Mode]) -> Model:
-    """`fast` comes first, since the other modes need its thresholds."""
     for mode in modes:
         found = held_out_detections(model, mode, material, number)
         parts = {name: material.sets[name].held_out for name in found if len(found[name]) >= _FEWEST_TO_CALIBRATE}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.ranges import count_ranges
+from greenfly.core.ranges import count_ranges, doubts
 from greenfly.core.sample import Dataset, Sample
 from greenfly.evaluate.calibrate import calibrate
 
@@ -51,7 +51,8 @@ def test_ranges_hold_the_truth_nine_times_in_ten(photos):
     for _ in range(100):
         thresholds, widths, _ = calibrate(["aphid"], [photo_set(*simulated(rng, photos))])
         for true, scores in zip(*simulated(rng, 30), strict=True):
-            low, high = count_ranges({"aphid": int((scores >= thresholds["aphid"]).sum())}, widths)["aphid"]
+            doubt = doubts(Boxes.of(np.zeros((len(scores), 4)), "aphid", scores), thresholds)
+            low, high = count_ranges({"aphid": int((scores >= thresholds["aphid"]).sum())}, widths, doubt)["aphid"]
             held.append(low <= true <= high)
     assert 0.87 <= np.mean(held) <= 0.95
 

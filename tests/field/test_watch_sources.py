@@ -13,12 +13,13 @@ from greenfly.field import sources
 from greenfly.field.nozzle import Boom
 from greenfly.field.signals import nozzle_signals
 from greenfly.field.watch import Watcher
+from greenfly.images.sample import render_leaf
 
 
 def test_a_strip_goes_off_though_the_senders_times_begin_anew(tmp_path, long_leaf, write_video):
     infested = long_leaf[0][:, :320]
     clean = infested.copy()
-    clean[:, 150:] = (70, 130, 50)
+    clean[:, 150:] = render_leaf(width=320, height=260, aphids=0, seed=1)[0][:, 150:]
     parts = [([infested] * 3, [9000, 9040, 9080]), ([clean] * 8, None)]
     clips = (write_video(io.BytesIO(), *part, format="mpegts").getvalue() for part in parts)
     (tmp_path / "a.ts").write_bytes(b"".join(clips))

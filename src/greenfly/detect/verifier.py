@@ -69,7 +69,7 @@ class Verifier:
     def __init__(self, model: Model, device: Device, thresholds: dict[str, float]) -> None:
         self._encoder, self._head, self._device = device.load(model.encoder), device.load(model.verifier), device
         self._labels = np.array(model.card.labels)
-        self._small_thresholds, self._thresholds = model.calibration("fast").thresholds, thresholds
+        self._thresholds = thresholds
 
     def describe(self, photo: Pyramid) -> Floats:
         """The features of the whole photo, seen as one window."""
@@ -82,8 +82,7 @@ class Verifier:
         """The detections, rescored and best first. Those too weak to be candidates keep their scores."""
         weak, found = found[found.scores < WEAKEST_CANDIDATE], found[found.scores >= WEAKEST_CANDIDATE]
         limits = _log_odds(found.per_label(self._thresholds))
-        # On one scale with the verified ones, so that what the small network would count by itself still counts.
-        before = _log_odds(found.scores) - _log_odds(found.per_label(self._small_thresholds)) + limits
+        before = _log_odds(found.scores)
         after, labels, seen = before.copy(), found.labels.astype(self._labels.dtype), np.zeros(len(found), bool)
 
         def look(windows: Sequence[Window]) -> None:
@@ -91,7 +90,7 @@ class Verifier:
                 windows, self._device.map(partial(self._logits, photo, found), windows), strict=True
             ):
                 own = window.members
-                after[own] = (1 - WEIGHT) * _log_odds(found.scores[own]) + WEIGHT * logits[:, 0]
+                after[own] = (1 - WEIGHT) * before[own] + WEIGHT * logits[:, 0]
                 prior = (found.labels[own, None] == self._labels) * _LABEL_PRIOR
                 labels[own], seen[own] = self._labels[(logits[:, 1:] + prior).argmax(axis=1)], True
 
