@@ -96,7 +96,7 @@ class Verifier:
 
         windows = windows_around(found, photo.width, photo.height)
         first = list(itertools.islice(windows, budget.all_within + 1))
-        are_few = min(len(first), np.count_nonzero(before >= limits)) <= budget.all_within
+        are_few = min(len(first), int((before >= limits).sum())) <= budget.all_within
         probes = budget.all_within if are_few else budget.probes
         look(first[:probes])
         windows = itertools.chain(first[probes:], windows)
