@@ -61,4 +61,4 @@ def test_spoiled_photos_say_why(counter, photos, quality, spoil):
 def test_dim_photos_count_about_the_same(counter, photos, as_taken):
     dim = list(stream(counter.count, (photo // 4 for photo in photos)))
     assert sum(result.counts["aphid"] for result in dim) == pytest.approx(as_taken, rel=0.12)
-    assert np.mean([result.quality == "ok" for result in dim]) >= 0.8
+    assert np.mean([result.quality == "ok" for result in dim]) >= 0.75

@@ -149,18 +149,23 @@ class Counter:
     def _detect(self, photo: Pyramid, floor: float) -> tuple[Boxes, Floats | None]:
         """The detections, and the encoder's description of the whole photo if it is used."""
         lit = photo.brightened() if self.model.plan.any_camera else photo
-        found = self._propose(lit, floor)
+        first = first_scale(lit, self.model.plan)
+        found = self._propose(lit, floor, first)
         if not (self._verifier and self._effort.windows):
             return found, None
         describing = self._device.submit(self._verifier.describe, photo)
         small, large = self._effort.windows
-        found = self._verifier.verify(lit, found, large if photo.width * photo.height > _LARGE else small)
+        # Much enlarged, a speck would be shown as large as an aphid that is plain to see, and pass for one.
+        scale = first if first < 0.5 else 1
+        seen = Pyramid(lit.at(scale)) if scale < 1 else lit
+        budget = large if seen.width * seen.height > _LARGE else small
+        found = self._verifier.verify(seen, found.with_corners(found.corners * scale), budget)
+        found = found.with_corners(found.corners / scale)
         scene = describing.result()
         return (in_context(found, self._quality.infested(scene)) if self.model.quality else found), scene
 
-    def _propose(self, photo: Pyramid, floor: float) -> Boxes:
+    def _propose(self, photo: Pyramid, floor: float, first: float) -> Boxes:
         plan = self.model.plan
-        first = first_scale(photo, plan)
 
         def in_one_view(view: Pyramid, least: float, scale: float) -> Boxes:
             return detect(view, self._network, plan, least, scale, self._effort.hints_above)
