@@ -148,7 +148,7 @@ def trained_verifier(parts: Sequence[Windows], labels: int, epochs: float, seed:
             torch.from_numpy(np.stack([parts[number][column][index] for number, index in chosen]))
             for column in range(5)
         )
-        # Whole features are dropped, which costs less than dropout on each token and works as well.
+        # Whole features are dropped, which costs less than dropout on each token.
         kept = (torch.rand(_BATCH, 1, FEATURES) > 0.1) * (_TOKEN_STEP / 0.9)
         logits = head(tokens.float().mul_(kept), boxes)
         loss = (_losses(logits, is_insect.float(), kinds) * weights).sum() / _BATCH

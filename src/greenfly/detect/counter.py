@@ -162,7 +162,7 @@ class Counter:
         found = self._verifier.verify(seen, found.with_corners(found.corners * scale), budget)
         found = found.with_corners(found.corners / scale)
         scene = describing.result()
-        return (in_context(found, self._quality.infested(scene)) if self.model.quality else found), scene
+        return (in_context(found, self._quality.probes(scene).infested) if self.model.quality else found), scene
 
     def _propose(self, photo: Pyramid, floor: float, first: float) -> Boxes:
         plan = self.model.plan

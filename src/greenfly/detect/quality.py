@@ -40,6 +40,13 @@ class Judgement(NamedTuple):
     """The chance that most insects are lost."""
 
 
+class Probes(NamedTuple):
+    """Log odds that the whole photo shows no plant, and that it shows a colony of small aphids."""
+
+    no_plant: float
+    infested: float
+
+
 class QualityNetwork:
     def __init__(self, packed: bytes) -> None:
         with np.load(io.BytesIO(packed)) as arrays:
@@ -54,7 +61,7 @@ class QualityNetwork:
         if risk > self._weights["most_risk"]:
             return Judgement(VERDICTS[1 + int(chances[1:].argmax())], risk)
         if scene is not None:
-            no_plant, infested = scene @ self._weights["probes"] + self._weights["probe_biases"]
+            no_plant, infested = self.probes(scene)
             if no_plant > 0:
                 return Judgement("no plant", risk)
             is_low = len(above_thresholds(found, thresholds)) < LOW_COUNT
@@ -62,9 +69,8 @@ class QualityNetwork:
                 return Judgement("unsure", risk)
         return Judgement("ok", risk)
 
-    def infested(self, scene: Floats) -> float:
-        """The log odds that the whole photo shows a colony of small aphids."""
-        return float(scene @ self._weights["probes"][:, 1] + self._weights["probe_biases"][1])
+    def probes(self, scene: Floats) -> Probes:
+        return Probes(*(scene @ self._weights["probes"] + self._weights["probe_biases"]).tolist())
 
     def chances(self, measures: Floats) -> Floats:
         """Of each of `VERDICTS`, as the mean of a few perceptrons."""
