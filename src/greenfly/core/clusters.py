@@ -8,9 +8,9 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
+from greenfly.core.kinds import APHID, CLUSTER
 from greenfly.errors import GreenflyError
 
-APHID, CLUSTER = "aphid", "cluster"
 LINK = 2.0
 """In body lengths."""
 FEWEST_APHIDS = 6

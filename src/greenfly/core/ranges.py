@@ -9,6 +9,8 @@ from greenfly.core.boxes import Boxes
 
 ALL = "all"
 """The key for all labels together."""
+APHIDS = "aphids"
+"""The key for all kinds of aphid together, from a model that has a kind besides `aphid`."""
 COVERAGE = 0.9
 WEAKEST_CANDIDATE = 0.1
 """The score from which a detection is verified, and adds to the doubt of a count that leaves it out."""

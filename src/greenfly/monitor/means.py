@@ -52,6 +52,27 @@ class Mean(NamedTuple):
         return self.value / factor, self.value * factor
 
 
+class Share(NamedTuple):
+    share: float
+    interval: Interval | None
+    units: int
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[float, float]]) -> "Share | None":
+        """From each unit's part and whole. Wilson's interval, for fewer insects the more the units differ."""
+        units, whole = len(pairs), math.fsum(whole for _, whole in pairs)
+        if not whole:
+            return None
+        share, occupied = math.fsum(part for part, _ in pairs) / whole, sum(each > 0 for _, each in pairs)
+        if occupied < 2:
+            return cls(share, None, units)
+        scatter = math.fsum((part - share * each) ** 2 for part, each in pairs) * occupied / (occupied - 1) / whole**2
+        size = min(whole, share * (1 - share) / scatter * (_Z / t_value(occupied - 1)) ** 2) if scatter else whole
+        middle, reach = share + _Z**2 / (2 * size), _Z * math.sqrt(share * (1 - share) / size + (_Z / (2 * size)) ** 2)
+        low, high = ((middle + sign * reach) / (1 + _Z**2 / size) for sign in (-1, 1))
+        return cls(share, (max(min(low, share), 0.0), min(max(high, share), 1.0)), units)
+
+
 class Point(NamedTuple):
     day: date
     mean: Mean

@@ -5,7 +5,7 @@ A treatment, a new board or another model breaks a series: earlier counts are th
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -43,6 +43,8 @@ class Record(NamedTuple):
     """Of all kinds, aphids included."""
     picked: bool = False
     """Whether the unit was chosen because it was infested."""
+    by_label: Mapping[str, float] | None = None
+    """A count for each label that was looked for, zeros too. Those that are kinds of aphid are also in `count`."""
 
 
 class Event(NamedTuple):
@@ -92,6 +94,11 @@ class Series:
     missing: int
     last_day: date
     """Of any record, even a missing one."""
+
+    @cached_property
+    def labels(self) -> list[str]:
+        units = (unit for visit in self.visits for unit in visit.units)
+        return list(dict.fromkeys(label for unit in units for label in unit.by_label or ()))
 
 
 class Break(NamedTuple):
@@ -159,7 +166,9 @@ def _combined(parts: Sequence[Record]) -> Record:
     def total(values: list[float | None]) -> float | None:
         return None if None in values else sum(value or 0 for value in values)
 
+    each = [part.by_label or {} for part in parts]
     return parts[0]._replace(
+        by_label={label: sum(own[label] for own in each) for label in each[0] if all(label in own for own in each)},
         count=total([part.count for part in parts]),
         insects=total([part.insects for part in parts]),
         model=" ".join(sorted({part.model for part in parts} - {""})),

@@ -8,6 +8,7 @@ from datetime import date
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from greenfly.monitor.makeup import Makeup
 from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, mean_if_known
 from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, Visit, breaks_in, gather, noun
 from greenfly.monitor.rules import Decision, Rule, decide, own_rule
@@ -69,6 +70,11 @@ class Trend:
         now = self.points[-1].mean.value
         return 0.0 if now >= self.threshold else self.growth and self.growth.days_until(self.threshold, now)
 
+    @property
+    def makeup(self) -> Makeup:
+        """At the last visit."""
+        return Makeup.of(self.series.visits[-1].units if self.series.visits else [])
+
     def summary(self) -> dict[str, Any]:
         """The figures as JSON, without the visits."""
         series, growth, last = self.series, self.growth, self.points[-1] if self.points else None
@@ -80,6 +86,7 @@ class Trend:
             "date": last and last.day.isoformat(),
             "mean": last and last.mean.value,
             "interval": last and last.mean.interval,
+            **self.makeup.to_record(series.labels),
             "direction": growth and growth.direction,
             "growth_rate": growth and growth.rate,
             "growth_interval": growth and growth.interval,
@@ -121,6 +128,7 @@ class Trend:
                 "mean": visit.mean.value,
                 "interval": visit.mean.interval,
                 "models": sorted(visit.models),
+                **Makeup.of(visit.units).to_record(self.series.labels),
             }
             if self.series.kind == "board":
                 catch = by_day.get(visit.day)
