@@ -4,11 +4,13 @@ from greenfly.core.kinds import aphid_count, has_kinds, insect_count, is_aphid, 
 
 NAMES = {
     "wingless": "aphid, Aphids, NYMPHS, adult, wingless, apterous, apterae, non-winged aphid, green peach aphid, "
-    "aphid_nymph, aphid (green), 2nd instar, Myzus persicae, Aphis gossypii adult, blackfly, cotton aphid (Aphis gossypii)",
+    "aphid_nymph, aphid (green), 2nd instar, Myzus persicae, Aphis gossypii adult, blackfly, "
+    "cotton aphid (Aphis gossypii)",
     "winged": "winged, Alates, alatae, winged aphid, aphid-winged, winged adults, alate Rhopalosiphum padi",
     "mummy": "mummy, Mummies, aphid mummy, mummified aphid, parasitized aphids, black mummy, empty mummy",
     "other insect": "insect, dead, dead aphid, aphid (dead), aphid midge, aphid lion, whitefly nymph, ladybird adult, "
-    "winged ant, thrips, Aphidius colemani, Aphidoletes, non-aphid, not an aphid, parasitised whitefly, green, 蚜, dust louse",
+    "winged ant, thrips, Aphidius colemani, Aphidoletes, non-aphid, not an aphid, "
+    "parasitised whitefly, green, 蚜, dust louse",
     "no insect": "background, _background_, skin, Cast skins, aphid skin, nymph exuviae, cluster, aphid colony, "
     "cluster of aphids, aphid eggs, debris, not an insect",
 }

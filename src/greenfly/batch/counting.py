@@ -27,7 +27,8 @@ from greenfly.batch.output import (
 )
 from greenfly.batch.ray_cluster import ray_cluster
 from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.clusters import CLUSTER, infesting_label
+from greenfly.core.clusters import infesting_label
+from greenfly.core.kinds import CLUSTER
 from greenfly.core.result import RETAKE, Result
 from greenfly.core.sample import Sample
 from greenfly.core.stream import stream

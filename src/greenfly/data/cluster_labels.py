@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
-from greenfly.core.clusters import APHID, CLUSTER, LINK, cluster_members
+from greenfly.core.clusters import LINK, cluster_members
 from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
+from greenfly.core.kinds import APHID, CLUSTER
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.formats.masks import read_pixels
 from greenfly.errors import GreenflyError

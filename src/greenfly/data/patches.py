@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Floats, Pixels
-from greenfly.core.clusters import CLUSTER
 from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.kinds import CLUSTER
 from greenfly.core.sample import Dataset, Sample
 from greenfly.core.stream import stream
 from greenfly.data.class_names import encode_class_list

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from zipfile import BadZipFile
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.clusters import CLUSTER, Clusters, LevelLimits, clusters_of, infesting_label
+from greenfly.core.clusters import Clusters, LevelLimits, clusters_of, infesting_label
 from greenfly.core.geometry import union_area
+from greenfly.core.kinds import CLUSTER
 from greenfly.core.model import Mode, Model, bundled_quality, damaged_model
 from greenfly.core.ranges import WEAKEST_CANDIDATE, count_ranges, doubts, moved_ranges
 from greenfly.core.result import Result

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.clusters import CLUSTER
 from greenfly.core.geometry import area, intersection, iou, overlapping_pairs, overlaps
+from greenfly.core.kinds import CLUSTER
 from greenfly.core.model import RunPlan
 
 WEAKEST_VOTERS = {"nms": 1.0, "vote": 0.35, "score vote": 0.05}

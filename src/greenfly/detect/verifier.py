@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
-from greenfly.core.clusters import APHID
+from greenfly.core.kinds import APHID
 from greenfly.core.model import Model
 from greenfly.core.ranges import WEAKEST_CANDIDATE
 from greenfly.detect.runtime import Device

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from greenfly.core.boxes import Floats
-from greenfly.core.clusters import APHID, CLUSTER, infesting_label
+from greenfly.core.clusters import infesting_label
 from greenfly.core.geometry import union_area
+from greenfly.core.kinds import APHID, CLUSTER
 from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
 

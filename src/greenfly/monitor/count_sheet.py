@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
 
-from greenfly.core.clusters import APHID
+from greenfly.core.kinds import APHID
 from greenfly.io.dates import DateOrder, parse_moment_column
 from greenfly.io.documents import reading
 from greenfly.io.numbers import parse_number_column

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greenfly.core.clusters import CLUSTER
+from greenfly.core.kinds import CLUSTER
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.cluster_labels import Labels, RegionSource, Variant, region_source
 from greenfly.data.duplicates import Comparison

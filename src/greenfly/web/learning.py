@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.clusters import APHID
+from greenfly.core.kinds import APHID
 from greenfly.core.model import Model, read_model, write_model
 from greenfly.core.sample import Sample
 from greenfly.data.split import split_samples

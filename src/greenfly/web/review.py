@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes
-from greenfly.core.clusters import APHID
 from greenfly.core.geometry import overlaps
+from greenfly.core.kinds import APHID
 from greenfly.core.ranges import spread
 from greenfly.monitor.records import RANGE_DEVIATIONS
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.clusters import APHID
+from greenfly.core.kinds import APHID
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg

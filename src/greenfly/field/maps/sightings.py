@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from greenfly.core.clusters import APHID, CLUSTER, LEVELS, infesting_label
+from greenfly.core.clusters import LEVELS, infesting_label
+from greenfly.core.kinds import APHID, CLUSTER
 from greenfly.core.result import Quality
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
