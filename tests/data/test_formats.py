@@ -238,3 +238,28 @@ def test_faulty_boxes_are_mended_and_reported(read):
 def test_labels_that_would_mislead_are_refused(read, files, cause):
     with pytest.raises(GreenflyError, match=cause):
         read(files, body_size=8)
+
+
+def test_marks_are_points_or_boxes_under_their_own_names(read, tmp_path):
+    for name in ("listed.jpg", "unlisted.jpg"):
+        Image.new("RGB", (200, 100)).save(tmp_path / name)
+    text = """<annotations><image name="listed.jpg"/><image name="leaf.jpg">
+        <box label="Mummy" xtl="20" ytl="10" xbr="60" ybr="40"/><points label="background" points="100,50;200,0"/>
+      </image></annotations>"""
+    expected = [("mummy", *BOX[1:]), ("background", 100, 50, 100, 50), ("background", 200, 0, 200, 0)]
+    assert read({"annotations.xml": text}, marks=True) == expected
+    assert (read.dataset.labels, read.faults) == (("background", "mummy"), [])
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"leaf.csv": "class,x,y\nskin,201,5"}, r"leaf.csv: the skin mark at 201, 5 lies outside .*leaf.jpg.*Move"),
+        (coco({"bbox": [190, 10, 40, 30]}), "aphid mark at 210, 25 lies outside"),
+        ({"leaf.csv": "x,y\n50,50", "leaf.tsv": "x\ty\n90\t50"}, "label it differently"),
+        ({"leaf.txt": ""}, "no marks found"),
+    ],
+)
+def test_no_mark_is_lost_in_silence(read, files, cause):
+    with pytest.raises(GreenflyError, match=cause):
+        read(files, marks=True)

@@ -36,12 +36,15 @@ def read_dataset(
     frame: LabelFrame | None = None,
     accept_predictions: bool = False,
     for_training: bool = False,
+    marks: bool = False,
 ) -> Dataset:
     """Read a folder of labelled photos, or one label file. Samples are sorted by path, and labels by name.
 
     `body_size` is the side of the box round a clicked point, in pixels. `metadata` replaces the set's metadata.csv.
     `frame` settles which way up a rotated photo was labelled, where its label file cannot tell.
     `for_training` leaves the test photos out.
+    `marks` is for photos in which only a few things are marked: a point becomes a box of no size, photos without a mark
+    are passed over, and a mark outside its photo is refused.
     """
     given = Path(path)
     layout = survey(given, LABEL_SUFFIXES)
@@ -57,7 +60,10 @@ def read_dataset(
 
     faults = layout.faults
     labelled = _match(_read_files(files, layout, index, faults), layout, index, faults)
-    faults += _unlabelled(photos, layout, labelled.keys() | held_out)
+    if marks:
+        labelled = {photo: some for photo, raws in labelled.items() if (some := _with_marks(raws, faults))}
+    else:
+        faults += _unlabelled(photos, layout, labelled.keys() | held_out)
     facts = read_metadata(layout, index, metadata, faults)
     sidecars = Sidecars(layout.settings)
     samples: list[Sample] = []
@@ -67,7 +73,7 @@ def read_dataset(
         raws = labelled[photo]
         known = {**facts.get(photo, {}), FOLDER: "/".join(folders_below(layout.root, photo)) or "."}
         default = frame or ("upright" if photo.parent in sidecars.upright_folders else None)
-        if (sample := _sample(photo, raws, known, body_size, default, faults)) is None:
+        if (sample := _sample(photo, raws, known, body_size, default, marks, faults)) is None:
             continue
         predicted = sidecars.is_unchanged_prediction(sample) if raws[0].predicted is None else raws[0].predicted
         if predicted and not accept_predictions:
@@ -78,7 +84,7 @@ def read_dataset(
             labels |= named
             sought.append(named if raws[0].looked_for else None)
     if not samples:
-        raise _nothing_labelled(given, faults, held_out)
+        raise _nothing_labelled(given, faults, held_out, marks)
     # Without a class list nothing tells what was passed over, so every label counts as sought.
     samples = [
         replace(sample, unsought=frozenset(labels - own)) if own is not None and own != labels else sample
@@ -115,6 +121,11 @@ def _match(
     return labelled
 
 
+def _with_marks(raws: list[RawLabels], faults: list[Fault]) -> list[RawLabels]:
+    faults += [fault for raw in raws if not (raw.boxes or raw.points) for fault in raw.faults]
+    return [raw for raw in raws if raw.boxes or raw.points]
+
+
 def _unlabelled(photos: Iterable[Path], layout: Layout, accounted_for: set[Path]) -> list[Fault]:
     return [
         Fault(photo, "unlabelled", "it has no labels, and is left out. If it is clean, give it an empty .txt file.")
@@ -129,6 +140,7 @@ def _sample(
     metadata: dict[str, str],
     body_size: float | None,
     frame: LabelFrame | None,
+    marks: bool,
     faults: list[Fault],
 ) -> Sample | None:
     """None for a photo that cannot be read."""
@@ -138,12 +150,12 @@ def _sample(
         faults.append(Fault(photo, "unreadable", str(error).removeprefix(f"{photo}: ")))
         return None
     first, *others = raws
-    boxes = _fit_boxes(first, photo, header, body_size, frame)
+    boxes = _fit_boxes(first, photo, header, body_size, frame, marks)
     faults += first.faults
     for other in others:
         # Masks come last and yield to boxes, which keep touching insects apart.
         yields = other.file.suffix.lower() == ".png" != first.file.suffix.lower()
-        if not yields and not same_boxes(boxes, _fit_boxes(other, photo, header, body_size, frame)):
+        if not yields and not _alike(boxes, _fit_boxes(other, photo, header, body_size, frame, marks), marks):
             raise GreenflyError(f"{photo}: {first.file} and {other.file} label it differently. Remove the wrong one.")
         faults.append(Fault(other.file, "duplicated", f"{photo.name} takes its labels from {first.file}."))
     mask = None
@@ -154,19 +166,25 @@ def _sample(
     return Sample(photo, header.width, header.height, boxes, metadata, mask=mask)
 
 
-def _nothing_labelled(given: Path, faults: list[Fault], held_out: set[Path]) -> GreenflyError:
+def _alike(first: Boxes, second: Boxes, marks: bool) -> bool:
+    # `same_boxes` forgives the loss of a very thin box, and every point is one.
+    room = (-10, -10, 10, 10) if marks else 0
+    return same_boxes(first.with_corners(first.corners + room), second.with_corners(second.corners + room))
+
+
+def _nothing_labelled(given: Path, faults: list[Fault], held_out: set[Path], marks: bool) -> GreenflyError:
     causes = ("unchecked prediction", "unreadable", "missing photo")
     if fault := next((fault for kind in causes for fault in faults if fault.kind == kind), None):
         advice = " Name the folder that holds both photos and labels." if fault.kind == "missing photo" else ""
         return GreenflyError(f"{given}: no labelled photo can be used. {fault.file}: {fault.message}{advice}")
     if held_out:
         return GreenflyError(f"{given}: it has labels only for test photos, which are kept for scoring. Label others.")
-    titles = ", ".join(each.title for each in FORMATS.values())
-    return GreenflyError(f"{given}: no labels found. Is this the right place? greenfly reads {titles}.")
+    found, titles = "marks" if marks else "labels", ", ".join(each.title for each in FORMATS.values())
+    return GreenflyError(f"{given}: no {found} found. Is this the right place? greenfly reads {titles}.")
 
 
 def _fit_boxes(
-    raw: RawLabels, photo: Path, header: Header, body_size: float | None, default: LabelFrame | None
+    raw: RawLabels, photo: Path, header: Header, body_size: float | None, default: LabelFrame | None, marks: bool
 ) -> Boxes:
     """Whatever has to be changed is reported on `raw`."""
     frame = _choose_frame(raw, photo, header, default)
@@ -175,9 +193,12 @@ def _fit_boxes(
     if raw.in_fractions:
         boxes = [(name, (x1 * width, y1 * height, x2 * width, y2 * height)) for name, (x1, y1, x2, y2) in boxes]
     if raw.points:
-        boxes = boxes + _boxes_round_points(raw, body_size, width, height)
+        boxes = boxes + _boxes_round_points(raw, 0 if marks else body_size, width, height)
+    if marks:
+        boxes = _sound_marks(raw, photo, boxes, width, height)
     _check_units(raw, photo, [corners for _, corners in boxes], width, height)
-    boxes = _sound_boxes(raw, boxes, width, height)
+    if not marks:
+        boxes = _sound_boxes(raw, boxes, width, height)
     if frame == "stored":
         raw.report("unrotated", "the labels were drawn on the unrotated pixels, and are moved onto the upright photo.")
         boxes = [(name, _turn_box_upright(corners, header)) for name, corners in boxes]
@@ -232,6 +253,22 @@ def _sound_boxes(
             kept[name, inside] = None
             if inside is not corners and max(-x1, -y1, x2 - width, y2 - height) > _ROUNDING:
                 raw.report("out of bounds", f"{_described(name, corners)} crosses the photo's edge, and is clipped.")
+    return list(kept)
+
+
+def _sound_marks(
+    raw: RawLabels, photo: Path, boxes: list[tuple[str, Corners]], width: int, height: int
+) -> list[tuple[str, Corners]]:
+    """Each of a few marks matters, so none is left out. A box without area is a click."""
+    kept: dict[tuple[str, Corners], None] = {}
+    for name, (x1, y1, x2, y2) in boxes:
+        x, y = (x1 + x2) / 2, (y1 + y2) / 2
+        if not (0 <= x <= width and 0 <= y <= height):
+            raise GreenflyError(
+                f"{raw.file}: the {name} mark at {round(x, 1):g}, {round(y, 1):g} lies outside {photo} "
+                f"({width}x{height}). Move or remove the mark, or use the photo that was marked."
+            )
+        kept[name, _clipped((x1, y1, x2, y2), width, height) if x1 < x2 and y1 < y2 else (x, y, x, y)] = None
     return list(kept)
 
 
