@@ -27,7 +27,7 @@ from greenfly.batch.output import (
 )
 from greenfly.batch.ray_cluster import ray_cluster
 from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.clusters import infesting_label
+from greenfly.core.clusters import infesting, infesting_label
 from greenfly.core.kinds import CLUSTER
 from greenfly.core.result import RETAKE, Result
 from greenfly.core.sample import Sample
@@ -168,7 +168,7 @@ def _pictures(pixels: Pixels, result: Result) -> Iterator[tuple[str, bytes]]:
     yield OVERLAYS, encode_jpeg(draw_overlay(pixels, result.counted, result.counts, note))
     if result.clusters is not None:
         label = infesting_label(tuple(result.counts))
-        heat = draw_heat_map(pixels, result.counted[result.counted.labels == label], label == CLUSTER)
+        heat = draw_heat_map(pixels, infesting(result.counted, label), label == CLUSTER)
         frames = Boxes.of(result.clusters.corners * heat.shape[1] / result.width, "clusters")
         note = note or f"Level: {result.level}. Cover: {result.cover:.1%}."
         yield HEAT_MAPS, encode_jpeg(draw_overlay(heat, frames, {"clusters": len(frames)}, note))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from greenfly.core.extras import require_extra
+from greenfly.core.kinds import shown_labels, with_aphids
 from greenfly.core.ranges import ALL
 from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
@@ -110,7 +111,7 @@ class OverlayFolder:
 
 def count_columns(labels: Sequence[str]) -> dict[str, type]:
     """Each label names its own column, and two for its range. A name that is taken, such as `width`, gets `_count`."""
-    columns = dict[str, type](_PHOTO_TYPES)
+    columns, labels = dict[str, type](_PHOTO_TYPES), shown_labels(labels)
     ends = [f"{key}_{end}" for key in (*labels, ALL) for end in ("low", "high")]
     for index, wanted in enumerate([*labels, *ends, *_LAST_TYPES]):
         name = spreadsheet_text(wanted)
@@ -121,9 +122,10 @@ def count_columns(labels: Sequence[str]) -> dict[str, type]:
 
 
 def count_row(result: Result, labels: Sequence[str]) -> list[Cell]:
+    counts, labels = with_aphids(result.counts), shown_labels(labels)
     ends = [end for key in (*labels, ALL) for end in (result.range or {}).get(key) or (None, None)]
     infestation = (result.level, None if result.clusters is None else len(result.clusters), result.cover)
-    numbers: list[Cell] = [*(result.counts[label] for label in labels), *ends, *infestation]
+    numbers: list[Cell] = [*(counts[label] for label in labels), *ends, *infestation]
     # A photo too poor to count is missing data: a zero would pass for a clean leaf.
     usable = result.quality == "ok"
     return [*(cell(result) for cell in _PHOTO_COLUMNS.values()), *(number if usable else None for number in numbers)]

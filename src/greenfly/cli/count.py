@@ -76,6 +76,7 @@ def count(
     from greenfly.batch.counting import Output, PhotoTask, count_into, count_photos
     from greenfly.cli.count_table import CountTable
     from greenfly.core.clusters import infesting_label
+    from greenfly.core.kinds import aphids_if_sought, with_aphids
     from greenfly.core.result import Result
     from greenfly.field.same_scene import MOST_PHOTOS, distinct_counts
     from greenfly.images.find import find_photos
@@ -122,5 +123,6 @@ def count(
         raise typer.Exit(1)
     if same_scene:
         total = distinct_counts(counter, scene)
-        listed = ", ".join(f"{count} {label}" for label, count in total.items())
-        print(json.dumps({"total": total}) if as_json else plain_text(f"each counted once: {listed}"))
+        listed = ", ".join(f"{count} {label}" for label, count in with_aphids(total).items())
+        record = {"total": total, "aphids": aphids_if_sought(total)}
+        print(json.dumps(record) if as_json else plain_text(f"each counted once: {listed}"))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 from greenfly.cli.console import show_note
+from greenfly.core.kinds import shown_labels, with_aphids
 from greenfly.core.result import RETAKE, Quality, Result
 from greenfly.io.text import plain_text
 
@@ -17,13 +18,13 @@ class CountTable:
     """Prints each row as it comes, so the photos' names are needed in advance to fix the widths."""
 
     def __init__(self, names: Sequence[str], labels: Sequence[str], ranges: bool, levels: bool) -> None:
-        self._totals = dict.fromkeys(labels, 0)
+        self._totals = dict.fromkeys(shown_labels(labels), 0)
         self._ranges, self._levels = ranges, levels
         self._photos = self._unusable = 0
         self._faults: set[Quality] = set()
         longest = max(cell_len(plain_text(name)) for name in (*names, _total_title(len(names))))
         self._name_width = min(longest, _WIDEST_NAME)
-        self._widths = [max(cell_len(plain_text(label)), _NUMBER_WIDTH) for label in labels]
+        self._widths = [max(cell_len(plain_text(label)), _NUMBER_WIDTH) for label in self._totals]
 
     def show_row(self, result: Result) -> None:
         if not self._photos + self._unusable:
@@ -34,11 +35,11 @@ class CountTable:
             self._show(str(result.photo), [("-", "")] * len(self._totals), result.quality)
             return
         self._photos += 1
-        cells = []
+        cells, counts = [], with_aphids(result.counts)
         for label in self._totals:
-            self._totals[label] += result.counts[label]
+            self._totals[label] += counts[label]
             ends = (result.range or {}).get(label) or ()
-            cells.append((str(result.counts[label]), "-".join(map(str, ends))))
+            cells.append((str(counts[label]), "-".join(map(str, ends))))
         self._show(str(result.photo), cells, result.level or "")
 
     def show_total(self) -> None:

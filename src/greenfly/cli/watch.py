@@ -14,6 +14,7 @@ import greenfly
 from greenfly.cli.console import show_note
 from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, within
 from greenfly.cli.process import start_counting_process
+from greenfly.core.kinds import with_aphids
 from greenfly.io.files import check_new_or_empty
 from greenfly.io.text import plain_text
 
@@ -115,7 +116,9 @@ def _stopping_gently(watcher: "Watcher") -> Iterator[None]:
 
 
 def _listed(counts: dict[str, Any]) -> str:
-    return ", ".join(f"{'unknown' if count is None else count} {label}" for label, count in counts.items())
+    if None in counts.values():
+        return ", ".join(f"unknown {label}" for label in counts)
+    return ", ".join(f"{count} {label}" for label, count in with_aphids(counts).items())
 
 
 def _conclude(record: dict[str, Any], as_json: bool) -> None:

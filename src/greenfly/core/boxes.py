@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from greenfly.core.kinds import aphid_labels
+
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 Pixels = NDArray[np.uint8]
@@ -70,6 +72,11 @@ class Boxes:
         """The long side of each box: what "an aphid of 8 px" means throughout."""
         sizes = self.sizes
         return np.maximum(sizes[:, 0], sizes[:, 1])
+
+    @property
+    def are_aphids(self) -> NDArray[np.bool_]:
+        """For each box, whether it is a live aphid of any kind."""
+        return np.isin(self.labels, np.array(aphid_labels(np.unique(self.labels).tolist()), np.str_))
 
     def with_corners(self, corners: Floats) -> Boxes:
         return Boxes(corners, self.labels, self.scores)

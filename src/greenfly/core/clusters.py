@@ -8,7 +8,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
-from greenfly.core.kinds import APHID, CLUSTER
+from greenfly.core.kinds import APHID, CLUSTER, aphid_labels
 from greenfly.errors import GreenflyError
 
 LINK = 2.0
@@ -78,8 +78,13 @@ def clusters_of(aphids: Boxes, link: float = LINK) -> Clusters:
 
 
 def infesting_label(labels: tuple[str, ...]) -> str | None:
-    """The label of a model that tells of an infestation, if it has one."""
-    return next((label for label in (CLUSTER, APHID) if label in labels), None)
+    """What tells of an infestation in a model with these labels, if anything. `APHID` stands for all its kinds."""
+    return CLUSTER if CLUSTER in labels else APHID if aphid_labels(labels) else None
+
+
+def infesting(boxes: Boxes, label: str | None) -> Boxes:
+    """Those that `infesting_label` stands for."""
+    return boxes[boxes.labels == CLUSTER if label == CLUSTER else boxes.are_aphids]
 
 
 def _linked(aphids: Boxes, gap: float) -> Indices:

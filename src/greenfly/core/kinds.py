@@ -1,12 +1,14 @@
 """What a label stands for, told from its name, so that a model's labels and a person's are read alike."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
 APHID, CLUSTER, BACKGROUND = "aphid", "cluster", "background"
 """`APHID` is the label for an aphid of no stated kind. `BACKGROUND` marks what must not be counted."""
+APHIDS, ALL_APHIDS = "aphids", "all aphids"
+"""What the sum of all kinds is called. The second serves where a label has the first for its name."""
 
 Number = TypeVar("Number", int, float)
 
@@ -76,6 +78,30 @@ def has_kinds(labels: Iterable[str]) -> bool:
 def aphid_count(counts: Mapping[str, Number]) -> Number:
     """Live aphids of all kinds, from counts by label."""
     return sum(count for label, count in counts.items() if is_aphid(label))
+
+
+def aphid_key(labels: Collection[str]) -> str | None:
+    """What the aphid count is called in tables and ranges. It is the label itself if that is the only plain one."""
+    kinds = aphid_labels(labels)
+    if not kinds or (len(kinds) == 1 and kinds[0].lower() in (APHID, APHIDS)):
+        return next(iter(kinds), None)
+    return ALL_APHIDS if APHIDS in map(str.lower, labels) else APHIDS
+
+
+def with_aphids(counts: Mapping[str, int]) -> dict[str, int]:
+    """Counts by label, led by the sum of the kinds of aphid if there are kinds."""
+    key = aphid_key(counts)
+    return dict(counts) if key is None or key in counts else {key: aphid_count(counts), **counts}
+
+
+def shown_labels(labels: Iterable[str]) -> list[str]:
+    """The keys that `with_aphids` gives."""
+    return list(with_aphids(dict.fromkeys(labels, 0)))
+
+
+def aphids_if_sought(counts: Mapping[str, int]) -> int | None:
+    """None where no label is an aphid, since a zero would pass for a clean leaf."""
+    return aphid_count(counts) if aphid_labels(counts) else None
 
 
 def insect_count(counts: Mapping[str, Number]) -> Number:

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.kinds import aphid_key, aphid_labels, with_aphids
 
 ALL = "all"
 """The key for all labels together."""
-APHIDS = "aphids"
-"""The key for all kinds of aphid together, from a model that has a kind besides `aphid`."""
 COVERAGE = 0.9
 WEAKEST_CANDIDATE = 0.1
 """The score from which a detection is verified, and adds to the doubt of a count that leaves it out."""
@@ -43,13 +42,20 @@ def count_ranges(
     if widths is None:
         return None
     ranges: Ranges = {}
-    for key, count in {**counts, ALL: sum(counts.values())}.items():
+    kinds, aphids = aphid_labels(counts), aphid_key(counts)
+    if aphids and aphids not in counts:
+        # One kind taken for another leaves the sum right, so it is no less sure than the least sure kind.
+        known = [width for kind in kinds if (width := widths[kind]) is not None]
+        widths = widths | {aphids: max(known, default=None)}
+        doubt = doubt and {**doubt, aphids: sum(doubt[kind] for kind in kinds)}
+    for key, count in {**counts, **with_aphids(counts), ALL: sum(counts.values())}.items():
         if (width := widths[key]) is None:
             ranges[key] = None
             continue
         down, up = width * spread(count), width * spread(count + (doubt[key] if doubt else 0)) + risk * count
         low, high = max(count - math.floor(down + 1e-9), 0), count + math.floor(up + 1e-9)
-        labels = [ends for ends in ranges.values() if ends and key == ALL]
+        parts = ranges if key == ALL else () if key in counts else kinds
+        labels = [ends for part in parts if (ends := ranges[part])]
         ranges[key] = max([low, *(ends[0] for ends in labels)]), max([high, *(ends[1] for ends in labels)])
     return ranges
 
@@ -57,7 +63,7 @@ def count_ranges(
 def moved_ranges(ranges: Ranges | None, before: Mapping[str, int], after: Mapping[str, int]) -> Ranges | None:
     """The ranges of one photo's counts, for other counts of it."""
     shifts = {label: after[label] - before[label] for label in after}
-    shifts[ALL] = sum(shifts.values())
+    shifts = with_aphids(shifts) | {ALL: sum(shifts.values())}
     return ranges and {
         key: ends and (max(ends[0] + shifts[key], 0), ends[1] + shifts[key]) for key, ends in ranges.items()
     }

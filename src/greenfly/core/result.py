@@ -1,10 +1,11 @@
 """What counting one photo gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.clusters import Clusters, Level
+from greenfly.core.kinds import aphid_key, aphids_if_sought
 from greenfly.core.ranges import Ranges
 
 Quality = Literal["ok", "too dark", "overexposed", "blurred", "too far", "too small", "unsure", "no plant"]
@@ -41,17 +42,27 @@ class Result:
     quality: Quality
     """Anything but "ok" makes the counts missing data, never a zero."""
     counts: dict[str, int]
+    """By label. Each insect is under one."""
     range: Ranges | None
-    """For each label and for "all": where the true count lies nine times in ten."""
+    """For each label, for "all", and for "aphids" if there are kinds: where the true count lies nine times in ten."""
     counted: Boxes
     detections: Boxes
     """The finds that are listed: those counted, unless a minimum score was given."""
     clusters: Clusters | None = None
-    """None, like `cover` and `level`, from a model that has neither the label aphid nor cluster."""
+    """None, like `cover` and `level`, from a model that finds neither aphids nor clusters."""
     cover: float | None = None
     """The share of the photo under the clusters' boxes."""
     level: Level | None = None
     """Also None unless the quality is "ok"."""
+
+    @property
+    def aphids(self) -> int | None:
+        """Live aphids of all kinds. None from a model that finds none."""
+        return aphids_if_sought(self.counts)
+
+    @property
+    def aphids_range(self) -> tuple[int, int] | None:
+        return (self.range or {}).get(aphid_key(self.counts) or "")
 
     @classmethod
     def from_record(cls, record: dict[str, Any], counted: Boxes) -> "Result":
@@ -63,7 +74,7 @@ class Result:
             "detections": listed,
             "counted": counted,
         }
-        return cls(**record | parts)
+        return cls(**{field.name: record[field.name] for field in fields(cls) if field.name in record} | parts)
 
     def to_record(self) -> dict[str, Any]:
         """The JSON record that `greenfly count --json` prints."""
@@ -78,6 +89,8 @@ class Result:
             "model": self.model,
             "quality": self.quality,
             "level": self.level,
+            "aphids": self.aphids,
+            "aphids_range": self.aphids_range and list(self.aphids_range),
             "counts": self.counts,
             "range": self.range and {key: ends and list(ends) for key, ends in self.range.items()},
             "detections": [

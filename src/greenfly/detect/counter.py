@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zipfile import BadZipFile
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.clusters import Clusters, LevelLimits, clusters_of, infesting_label
+from greenfly.core.clusters import Clusters, LevelLimits, clusters_of, infesting, infesting_label
 from greenfly.core.geometry import union_area
 from greenfly.core.kinds import CLUSTER
 from greenfly.core.model import Mode, Model, bundled_quality, damaged_model
@@ -180,7 +180,7 @@ class Counter:
     def _with_infestation(self, result: Result) -> Result:
         if (label := infesting_label(self.labels)) is None:
             return result
-        found = result.counted[result.counted.labels == label]
+        found = infesting(result.counted, label)
         clusters = Clusters(found.corners, None) if label == CLUSTER else clusters_of(found)
         cover = round(union_area(clusters.corners) / (result.width * result.height), 7)
         level = self.levels.level(cover, len(found) > 0) if result.quality == "ok" else None

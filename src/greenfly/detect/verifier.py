@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
-from greenfly.core.kinds import APHID
 from greenfly.core.model import Model
 from greenfly.core.ranges import WEAKEST_CANDIDATE
 from greenfly.detect.runtime import Device
@@ -124,7 +123,7 @@ def in_context(found: Boxes, infested: float) -> Boxes:
     No score is ever lowered, so a lone aphid on a leaf that looks clean loses nothing.
     """
     lift = np.clip(_LIFT_PER_LOG_ODDS * (infested - _LIFT_FROM), 0, _MOST_LIFT)
-    is_lifted = (found.labels == APHID) & (found.scores >= WEAKEST_CANDIDATE)
+    is_lifted = found.are_aphids & (found.scores >= WEAKEST_CANDIDATE)
     scores = np.where(is_lifted, 1 / (1 + np.exp(-_log_odds(found.scores) - lift)), found.scores)
     return Boxes(found.corners, found.labels, scores)[np.argsort(-scores, kind="stable")]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
+from greenfly.core.kinds import APHID, aphid_labels
 from greenfly.core.ranges import ALL
 from greenfly.core.sample import Sample
 from greenfly.data.metadata import column_values
@@ -144,7 +145,8 @@ def evaluate(
     """Judge each photo's finds, down to `SCORE_FLOOR`, on those of the data's `labels` that the model has too.
 
     `any_label` pools every label of both instead. `by` names metadata columns to break the figures down by.
-    Finds of a label that nobody sought in their photo are ignored, as is a photo where no scored label was sought.
+    A kind of aphid that only one of the two tells apart is scored as `aphid`.
+    Other finds of a label that nobody sought in their photo are ignored, as is a photo where none was sought.
     """
     if not samples:
         raise GreenflyError("There are no labelled photos to evaluate on.")
@@ -153,6 +155,9 @@ def evaluate(
     def kept(boxes: Boxes, sought: Sequence[str]) -> Boxes:
         if any_label:
             return Boxes.of(boxes.corners, ALL, boxes.scores)
+        if APHID in sought:
+            is_unsorted = boxes.are_aphids & ~np.isin(boxes.labels, sought)
+            boxes = Boxes(boxes.corners, np.where(is_unsorted, APHID, boxes.labels), boxes.scores)
         return boxes[[index for index, label in enumerate(boxes.labels.tolist()) if label in sought]]
 
     judged = []
@@ -180,6 +185,11 @@ def scored_labels(
         return (ALL,)
     sought = [label for label in data_labels or model_labels if any(label not in each.unsought for each in samples)]
     shared = tuple(label for label in sought if label in model_labels)
+    marked, known = set(aphid_labels(sought)), set(aphid_labels(model_labels))
+    # Photos that mark just one of the model's kinds say nothing of the others.
+    is_one_kind = len(marked) == 1 and marked <= known
+    if marked and known and marked != known and not is_one_kind and APHID not in shared:
+        shared = (APHID, *shared)
     if not shared:
         raise GreenflyError(
             f"The photos are labelled with {', '.join(sought)}, but the model finds {', '.join(model_labels)}. "

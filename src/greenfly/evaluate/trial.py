@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.kinds import APHID, aphid_labels, is_aphid
 from greenfly.core.ranges import COVERAGE
 from greenfly.core.result import Result
 from greenfly.core.sample import Dataset, Sample
@@ -132,12 +133,15 @@ def run_trial(
         raise GreenflyError(f"{dataset.root}: no photo is fit to be counted. {causes[0]}")
     found = [result.detections for result in results]
     evaluation = evaluate(samples, dataset.labels, found, thresholds, any_label=any_label, by=by)
+    unknown = [label for label in dataset.labels if label not in counter.labels]
     return Trial(
         model=counter.model_id,
         evaluation=evaluation,
         ms_per_photo=_ms_per_photo(counter, samples),
-        range_coverage=_coverage(evaluation, results),
-        unscored_labels=() if any_label else tuple(label for label in dataset.labels if label not in counter.labels),
+        range_coverage=_coverage(evaluation, results, set(aphid_labels(counter.labels))),
+        unscored_labels=()
+        if any_label
+        else tuple(label for label in unknown if not is_aphid(label) or APHID not in labels),
         bad_quality=bad_quality,
         unreadable=unreadable,
         learned_left_out=len(dataset.samples) - len(fair),
@@ -165,13 +169,16 @@ def _ms_per_photo(counter: Counter, samples: Sequence[Sample]) -> float:
     return 1000 * (time.perf_counter() - start) / counted
 
 
-def _coverage(evaluation: Evaluation, results: Sequence[Result]) -> dict[str, Coverage | None] | None:
+def _coverage(evaluation: Evaluation, results: Sequence[Result], kinds: set[str]) -> dict[str, Coverage | None] | None:
     held: dict[str, list[bool]] = {label: [] for label in evaluation.labels}
     for sample, photo, result in zip(evaluation.samples, evaluation.photos, results, strict=True):
         if result.range is None:
             return None
         counts = photo.truth.counts(evaluation.labels)
-        for label in sought_labels(sample, evaluation.labels):
-            if ends := result.range[label]:
+        sought, ranges = sought_labels(sample, evaluation.labels), dict(result.range)
+        if kinds - {APHID, *sought}:  # They were scored as `aphid`, whose own range leaves them out.
+            ranges[APHID] = result.aphids_range if aphid_labels(sought) == (APHID,) else None
+        for label in sought:
+            if ends := ranges.get(label):
                 held[label].append(ends[0] <= counts[label] <= ends[1])
     return {label: Coverage(sum(each), len(each)) if each else None for label, each in held.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from greenfly.core.boxes import Floats
 from greenfly.core.clusters import infesting_label
 from greenfly.core.geometry import union_area
-from greenfly.core.kinds import APHID, CLUSTER
+from greenfly.core.kinds import APHID, CLUSTER, aphid_labels
 from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
 
@@ -45,7 +45,7 @@ class Boom:
         return _USUAL_LIMITS[self.by] if self.on is None else self.on
 
     def check_labels(self, labels: tuple[str, ...]) -> None:
-        if (APHID not in labels) if self.by == "density" else (infesting_label(labels) is None):
+        if (not aphid_labels(labels)) if self.by == "density" else (infesting_label(labels) is None):
             needed = f"`{APHID}`" if self.by == "density" else f"`{APHID}` or `{CLUSTER}`"
             raise GreenflyError(f"The model finds {', '.join(labels)}, and the nozzle needs {needed}. Change --model.")
 
@@ -93,7 +93,7 @@ class Nozzles:
     def _loads(self, result: Result) -> Floats:
         edges = np.linspace(0, result.width, self._boom.strips + 1)
         if self._boom.by == "density":
-            return np.histogram(result.counted.centres[result.counted.labels == APHID, 0], edges)[0].astype(float)
+            return np.histogram(result.counted.centres[result.counted.are_aphids, 0], edges)[0].astype(float)
         corners = np.zeros((0, 4)) if result.clusters is None else result.clusters.corners
         parts = (corners.clip((left, 0) * 2, (right, result.height) * 2) for left, right in pairwise(edges))
         return np.array([union_area(part) / (edges[1] * result.height) for part in parts])

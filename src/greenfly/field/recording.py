@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Pixels
+from greenfly.core.kinds import aphid_key, shown_labels, with_aphids
 from greenfly.field.watch import FrameResult
 from greenfly.images.draw import draw_overlay
 from greenfly.images.pyramid import reduced
@@ -25,8 +26,9 @@ _FOLDER_SECONDS = 0.5  # For which each photo of a folder is shown.
 class Recording(ExitStack):
     def __init__(self, folder: Path, suffix: str, labels: tuple[str, ...], is_folder: bool) -> None:
         super().__init__()
-        self._video_path, self._labels, self._is_folder = folder / f"annotated{suffix}.mp4", labels, is_folder
-        columns = ["frame", "time", "quality", *labels, *(f"{label} so far" for label in labels)]
+        self._video_path, self._is_folder = folder / f"annotated{suffix}.mp4", is_folder
+        self._labels, self._followed = shown_labels(labels), aphid_key(labels) or labels[0]
+        columns = ["frame", "time", "quality", *self._labels, *(f"{label} so far" for label in self._labels)]
         self._table = self.enter_context(CsvFile(folder / f"frames{suffix}.csv", columns))
         self._points: list[tuple[float, float, float]] = []
         self._stream: av.VideoStream | None = None
@@ -34,16 +36,17 @@ class Recording(ExitStack):
         self.callback(self._plot, folder / f"counts{suffix}.svg")
 
     def add(self, seen: FrameResult) -> None:
-        result, frame, first = seen.result, seen.frame, self._labels[0]
-        counts = [result.counts[label] if result.quality == "ok" else None for label in self._labels]
-        self._table.append([[frame.number, round(frame.time, 4), result.quality, *counts, *seen.total.values()]])
+        result, frame, first = seen.result, seen.frame, self._followed
+        now, total = with_aphids(result.counts) if result.quality == "ok" else {}, with_aphids(seen.total)
+        counts = [each.get(label) for each in (now, total) for label in self._labels]
+        self._table.append([[frame.number, round(frame.time, 4), result.quality, *counts]])
         if self._frames % self._spacing == 0:
-            self._points.append((frame.time, np.nan if counts[0] is None else counts[0], seen.total[first]))
+            self._points.append((frame.time, now.get(first, np.nan), total[first]))
         if len(self._points) > _MOST_POINTS:  # Every other point goes, so that memory stays flat.
             self._points, self._spacing = self._points[::2], 2 * self._spacing
         small = reduced(frame.photo().pixels, LONGEST_SIDE)
         boxes = result.counted.with_corners(result.counted.corners * small.shape[1] / result.width)
-        note = f"{first} so far: {seen.total[first]:,}" if result.quality == "ok" else f"Not counted: {result.quality}"
+        note = f"{first} so far: {total[first]:,}" if result.quality == "ok" else f"Not counted: {result.quality}"
         seconds = self._frames * _FOLDER_SECONDS if self._is_folder else frame.time
         try:
             self._write(draw_overlay(small, boxes, result.counts, note), seconds)
@@ -78,4 +81,4 @@ class Recording(ExitStack):
         if self._points:
             times, counts, totals = np.array(self._points).T
             lines = {"in the frame": counts, "distinct so far": totals}
-            write_atomically(path, series_plot("Seconds", self._labels[0], times, lines).encode())
+            write_atomically(path, series_plot("Seconds", self._followed, times, lines).encode())

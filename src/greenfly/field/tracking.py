@@ -13,6 +13,7 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
 from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.kinds import is_aphid
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.field.video import Frame
@@ -98,6 +99,7 @@ class Scene:
 
     def __init__(self, thresholds: Mapping[str, float]) -> None:
         self._labels, self._thresholds = np.array(list(thresholds)), np.array(list(thresholds.values()))
+        self._are_aphids = np.array(list(map(is_aphid, thresholds)))
         self.floor = _FLOOR_SHARE * float(self._thresholds.min())
         """The lowest score of the detections that `look` wants."""
         self._dtype = np.dtype(
@@ -147,11 +149,18 @@ class Scene:
         self._insects = np.delete(self._insects, indices)
 
     def _counts(self, insects: np.ndarray) -> np.ndarray:
-        counts: np.ndarray = insects["score"] >= insects["looks"] * self._thresholds[insects["votes"].argmax(axis=1)]
+        counts: np.ndarray = insects["score"] >= insects["looks"] * self._thresholds[self._elected(insects["votes"])]
         return counts
 
     def _counted(self, insects: np.ndarray) -> Tally[str]:
-        return Tally(self._labels[insects["votes"][self._counts(insects)].argmax(axis=1)].tolist())
+        return Tally(self._labels[self._elected(insects["votes"][self._counts(insects)])].tolist())
+
+    def _elected(self, votes: Floats) -> Indices:
+        """Each insect's label. The kinds of aphid stand together, so that doubt about its kind loses no aphid."""
+        kinds = votes * self._are_aphids
+        are_aphids = kinds.sum(axis=1) > (votes - kinds).max(axis=1)
+        elected: Indices = np.where(are_aphids, kinds.argmax(axis=1), votes.argmax(axis=1))
+        return elected
 
 
 def _well_inside(boxes: Boxes, size: tuple[int, int]) -> np.ndarray:

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
+from greenfly.core.kinds import aphids_if_sought
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
@@ -61,7 +62,13 @@ class Summary:
     def to_record(self) -> dict[str, Any]:
         """Without a usable frame the total is unknown, since a zero would pass for a clean row."""
         record = {name: value for name, value in asdict(self).items() if name != "is_running"}
-        return record if self.frames > self.unusable else record | {"total": dict.fromkeys(self.total)}
+        return record | _totals(self.total, self.frames > self.unusable)
+
+
+def _totals(total: dict[str, int], is_known: bool) -> dict[str, Any]:
+    if not is_known:
+        return {"total": dict.fromkeys(total), "aphids": None}
+    return {"total": total, "aphids": aphids_if_sought(total)}
 
 
 class Watcher:
@@ -124,10 +131,8 @@ class Watcher:
         """The sources' totals are added up, so cameras that overlap count the same insects twice."""
         summaries = list(self.summaries.values())
         is_known = any(summary.frames > summary.unusable for summary in summaries)
-        total = {
-            label: sum(own.total[label] for own in summaries) if is_known else None for label in self._counter.labels
-        }
-        return {"total": total, "sources": [own.to_record() for own in summaries]}
+        total = {label: sum(own.total[label] for own in summaries) for label in self._counter.labels}
+        return _totals(total, is_known) | {"sources": [own.to_record() for own in summaries]}
 
     def _run(self, source: FrameSource) -> None:
         summary = self.summaries[source.name]

@@ -1,8 +1,9 @@
 """Draw what was found on a photo, as boxes or as a heat map, so that a count can be checked by eye."""
 
+import colorsys
 import textwrap
-from collections.abc import Mapping
-from itertools import cycle
+from collections.abc import Iterator, Mapping
+from itertools import chain, count
 from typing import TypeAlias
 
 import cv2
@@ -10,11 +11,15 @@ import numpy as np
 import simplejpeg
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
+from greenfly.core.kinds import with_aphids
 from greenfly.images.pyramid import reduced
 
 Colour: TypeAlias = tuple[int, int, int]
 
-COLOURS: tuple[Colour, ...] = ((255, 0, 255), (200, 255, 255), (0, 0, 210), (255, 110, 0), (130, 0, 0), (150, 150, 150))
+COLOURS: tuple[Colour, ...] = (
+    *((255, 0, 255), (200, 255, 255), (0, 0, 210), (255, 110, 0), (130, 0, 0), (150, 150, 150)),
+    *((255, 235, 0), (0, 150, 255), (0, 255, 110), (255, 170, 190), (120, 40, 190), (0, 130, 130)),
+)
 """For the labels, in order. The first three differ in lightness too, so that colour-blind eyes tell them apart."""
 MAX_OVERLAY_SIDE = 8192
 
@@ -38,9 +43,11 @@ def draw_overlay(pixels: Pixels, boxes: Boxes, counts: Mapping[str, int], note: 
     full_height, full_width = pixels.shape[:2]
     scale = min(MAX_OVERLAY_SIDE / max(full_width, full_height), 1)
     width, height = max(round(full_width * scale), 1), max(round(full_height * scale), 1)
-    colours = dict(zip(dict.fromkeys([*counts, *np.unique(boxes.labels).tolist()]), cycle(COLOURS)))
+    colours = dict(
+        zip(dict.fromkeys([*counts, *np.unique(boxes.labels).tolist()]), chain(COLOURS, _more_colours()), strict=False)
+    )
     notes = [note, f"Drawn at {scale:.0%} of full size." if scale < 1 else ""]
-    key = [(f"{label}: {count:,}", colours[label]) for label, count in counts.items()]
+    key = [(f"{label}: {number:,}", colours.get(label)) for label, number in with_aphids(counts).items()]
     margin = _margin(max(width, _MIN_WIDTH), key, notes)
 
     overlay = np.empty((height + len(margin), margin.shape[1], 3), np.uint8)
@@ -87,7 +94,15 @@ def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
     return data
 
 
-def _margin(width: int, key: list[tuple[str, Colour]], notes: list[str]) -> Pixels:
+def _more_colours() -> Iterator[Colour]:
+    """Hues a golden angle apart, which never come round again."""
+    for number in count():
+        red, green, blue = colorsys.hsv_to_rgb(number * 0.381966 % 1, 0.6, 255 - 50 * (number % 3))
+        yield round(red), round(green), round(blue)
+
+
+def _margin(width: int, key: list[tuple[str, Colour | None]], notes: list[str]) -> Pixels:
+    """A sum has no colour."""
     size = max(width // 55, 14)
     swatches: list[tuple[int, int, Colour]] = []
     texts: list[tuple[int, int, str]] = []
@@ -97,8 +112,8 @@ def _margin(width: int, key: list[tuple[str, Colour]], notes: list[str]) -> Pixe
         entry_width = 5 * size // 2 + max(_text_width(line, size) for line in lines)
         if not y or x + entry_width > width:
             x, y = size, y + 3 * size // 2
-        swatches.append((x, y, colour))
-        texts += [(x + 3 * size // 2, y + row * 3 * size // 2, line) for row, line in enumerate(lines)]
+        swatches += [(x, y, colour)] if colour else []
+        texts += [(x + bool(colour) * 3 * size // 2, y + row * 3 * size // 2, line) for row, line in enumerate(lines)]
         x, y = x + entry_width if len(lines) == 1 else width, texts[-1][1]
     for note in notes:
         for line in _wrap(note, size, width - 2 * size):
