@@ -4,9 +4,13 @@ import json
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
+from greenfly.core.boxes import Boxes
+from greenfly.core.sample import Sample
 from greenfly.data.read import read_dataset
+from greenfly.data.write import write_dataset
 from greenfly.errors import GreenflyError
 
 BOX = ("aphid", 20, 10, 60, 40)
@@ -263,3 +267,209 @@ def test_marks_are_points_or_boxes_under_their_own_names(read, tmp_path):
 def test_no_mark_is_lost_in_silence(read, files, cause):
     with pytest.raises(GreenflyError, match=cause):
         read(files, marks=True)
+
+
+def turned(corners, degrees, about):
+    """The box around corners turned clockwise on the screen, by complex numbers."""
+    x1, y1, x2, y2 = corners
+    spots = np.array([complex(x, y) for x in (x1, x2) for y in (y1, y2)]) - complex(*about)
+    spots = spots * np.exp(1j * np.radians(degrees)) + complex(*about)
+    return pytest.approx((spots.real.min(), spots.imag.min(), spots.real.max(), spots.imag.max()), abs=0.002)
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 90, 200, 315.5])
+@pytest.mark.parametrize("tool", ["coco", "voc", "rolabelimg", "cvat"])
+def test_a_turned_box_is_the_same_in_every_export(read, tool, degrees):
+    corners = "<bndbox><xmin>70</xmin><ymin>40</ymin><xmax>130</xmax><ymax>60</ymax></bndbox>"
+    rotation = f"<attributes><attribute><name>rotation</name><value>{degrees}</value></attribute></attributes>"
+    centred = f"<robndbox><cx>100</cx><cy>50</cy><w>60</w><h>20</h><angle>{np.radians(degrees)}</angle></robndbox>"
+    box = f'<box label="aphid" xtl="70" ytl="40" xbr="130" ybr="60" rotation="{degrees}"/>'
+    files = {
+        "coco": coco({"bbox": [70, 40, 60, 20], "segmentation": [], "attributes": {"rotation": degrees}}),
+        "voc": {"leaf.xml": f"<annotation><object><name>aphid</name>{corners}{rotation}</object></annotation>"},
+        "rolabelimg": {"leaf.xml": f"<annotation><object><name>aphid</name>{centred}</object></annotation>"},
+        "cvat": {"all.xml": f'<annotations><image name="leaf.jpg">{box}</image></annotations>'},
+    }
+    ((_, *found),) = read(files[tool])
+    assert found == turned((70, 40, 130, 60), degrees, (100, 50))
+
+
+def test_the_box_of_an_outline_is_not_turned_again(read):
+    entry = {"bbox": [20, 10, 40, 30], "segmentation": {"counts": [5, 3]}, "attributes": {"rotation": 90}}
+    assert read(coco(entry)) == [BOX]
+
+
+GOOD_SHAPE = {"label": "aphid", "shape_type": "rectangle", "points": [[20, 10], [60, 40]]}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        *(
+            coco(empty, {"bbox": [20, 10, 40, 30]})
+            for empty in ({}, {"bbox": [], "segmentation": []}, {"bbox": [None] * 4}, {"segmentation": [[]]})
+        ),
+        {"leaf.xml": LABELIMG.replace("<object>", "<object><name>aphid</name><bndbox/></object><object>")},
+        {"leaf.json": json.dumps({"shapes": [{**GOOD_SHAPE, "shape_type": "circle", "points": []}, GOOD_SHAPE]})},
+        {
+            "all.xml": '<annotations><image name="leaf.jpg"><polygon label="aphid" points=""/>'
+            '<polygon label="aphid" points="20,10;60,40;30,30"/></image></annotations>'
+        },
+    ],
+)
+def test_one_shape_without_coordinates_costs_only_itself(read, files):
+    assert (read(files), read.faults) == ([BOX], ["empty box"])
+
+
+@pytest.mark.parametrize(
+    ("start", "column"),
+    [
+        ("id_etude,image", "categorie"),
+        ("ID del estudio, imagen", " clase"),
+        ("kutatási-azonosító,kép", "osztály"),
+        ("mã id khảo sát, ảnh", " nhóm"),
+        ("调查编号, 图像", " 类别"),
+    ],
+)
+def test_dotdotgoose_in_other_languages(read, start, column):
+    files = {
+        "points.csv": f"{start},{column}, x, y\nMay,leaf.jpg,Mummy,40.0,25.0",
+        "counts.csv": f"{start},Mummy,x,y\nMay,leaf.jpg,1,4.2,51.9\n",
+    }
+    assert (read(files, body_size=10), read.faults) == ([("mummy", 35, 20, 45, 30)], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "faults"),
+    [
+        ("x,y,Species,observer\n40,25,mummy,me", []),
+        ("x,y,type\n40,25,mummy", []),
+        ("picture,class,x,y\nleaf.jpg,mummy,40,25", []),
+        (" ,Label,X,Y\n1,leaf.jpg:mummy-1,40,25", []),
+        ("x,y,class,stage\n40,25,mummy,adult", ["unused column"]),
+    ],
+)
+def test_a_column_of_labels_is_used(read, text, faults):
+    assert (read({"leaf.csv": text}, body_size=10), read.faults) == ([("mummy", 35, 20, 45, 30)], faults)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("x,y,Art\n40,25,Mumie", "`art` may hold labels. Call the column of labels `class`"),
+        ("x,y,class_id\n40,25,2", "`class_id` may hold labels"),
+        ("调查编号, 图像, 类别,x,y\n,leaf.jpg,mummy,40,25".encode("gbk"), "save the table as UTF-8"),
+    ],
+)
+def test_a_column_that_may_hold_labels_is_not_ignored(read, content, cause):
+    with pytest.raises(GreenflyError, match=cause):
+        read({"leaf.csv": content}, body_size=10)
+
+
+def cell_counter(slice_number=1):
+    marker = "<Marker><MarkerX>{}</MarkerX><MarkerY>25</MarkerY><MarkerZ>{}</MarkerZ></Marker>"
+    return f"""<?xml version="1.0" encoding="UTF-8"?>\r\n<CellCounter_Marker_File>
+      <Image_Properties><Image_Filename>leaf.jpg</Image_Filename><X_Calibration>0.02</X_Calibration></Image_Properties>
+      <Marker_Data><Current_Type>0</Current_Type>
+        <Marker_Type><Type>1</Type><Name>Type 1</Name>{marker.format(40, 1)}</Marker_Type>
+        <Marker_Type><Type>2</Type><Name>Mummy</Name>{marker.format(60, 1)}</Marker_Type>
+        <Marker_Type><Type>3</Type>{marker.format(80, slice_number)}</Marker_Type>
+        <Marker_Type><Type>4</Type><Name>Type 4</Name></Marker_Type>
+      </Marker_Data></CellCounter_Marker_File>"""
+
+
+def test_cell_counter_markers(read):
+    found = read({"CellCounter_leaf.xml": cell_counter(), "classes.txt": "nymph\nadult\nwinged"}, body_size=10)
+    assert found == [("nymph", 35, 20, 45, 30), ("mummy", 55, 20, 65, 30), ("winged", 75, 20, 85, 30)]
+    with pytest.raises(GreenflyError, match="slices of a stack"):
+        read({"CellCounter_leaf.xml": cell_counter(2)}, body_size=10)
+
+
+SIZE = {"original_width": 200, "original_height": 100}
+RECTANGLE = {"x": 10, "y": 10, "width": 20, "height": 30, "rotation": 0}
+
+
+def result(kind, value, **more):
+    return {"type": kind, "value": value, "image_rotation": 0, **SIZE, **more}
+
+
+def task(*annotations, photo="/data/upload/3/0f6142fb-leaf.jpg"):
+    return {"id": photo, "data": {"image": photo, "plot": "A1"}, "annotations": annotations, "predictions": []}
+
+
+def test_label_studio_shapes(read):
+    ellipse = {"x": 25, "y": 50, "radiusX": 5, "radiusY": 4, "rotation": 90, "ellipselabels": ["mummy"]}
+    results = [
+        result("rectangle", RECTANGLE, id="a"),
+        result("labels", {**RECTANGLE, "labels": ["Aphid"]}, id="a"),
+        result("choices", {**RECTANGLE, "choices": ["blurred"]}, id="a"),
+        result("keypointlabels", {"x": 11, "y": 11, "width": 1, "keypointlabels": ["head"]}, id="b", parentID="a"),
+        result("ellipselabels", ellipse),
+        result("polygonlabels", {"points": [[1, 2], [9, 3], [5, 8]], "polygonlabels": ["skin"]}),
+        result("keypointlabels", {"x": 50, "y": 50, "width": 0.4, "keypointlabels": ["winged"]}),
+        {"type": "choices", "value": {"choices": ["sunny"]}},
+    ]
+    found = read({"project-3.json": json.dumps([task({"result": results})])}, body_size=8)
+    assert found == [BOX, ("mummy", 46, 40, 54, 60), ("skin", 2, 2, 18, 8), ("winged", 96, 46, 104, 54)]
+    assert read.faults == []
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 90, 200, 315.5])
+@pytest.mark.parametrize("is_min", [False, True])
+def test_label_studio_turns_about_the_first_corner(read, degrees, is_min):
+    value = {"x": 50, "y": 50, "width": 15, "height": 10, "rotation": degrees, "rectanglelabels": ["aphid"]}
+    brief = {"image": "/data/local-files/?d=plot%201/leaf.jpg", "id": 1, "boxes": [{**value, **SIZE}]}
+    content = brief if is_min else task({"result": [result("rectanglelabels", value)]})
+    ((_, *found),) = read({"export.json": json.dumps([content])})
+    assert found == turned((100, 50, 130, 60), degrees, (100, 50))
+
+
+def test_label_studio_tells_skipped_from_clean(tmp_path):
+    for name in ("leaf 7 (2)", "clean", "skipped", "unopened"):
+        Image.new("RGB", (200, 100)).save(tmp_path / f"{name}.jpg")
+    drawn = [result("rectanglelabels", {**RECTANGLE, "rectanglelabels": ["aphid"]})]
+    versions = [
+        {"result": drawn, "updated_at": "2024-05-02"},
+        {"result": [], "updated_at": "2024-05-01"},
+        {"result": [], "updated_at": "2024-05-03", "was_cancelled": True},
+    ]
+    tasks = [
+        task(*versions, photo="/data/upload/3/0f6142fb-leaf_7_2.jpg"),
+        task({"result": []}, photo="s3://bucket/clean.jpg"),
+        task({"result": drawn, "was_cancelled": True}, photo="skipped.jpg"),
+        {**task(photo="unopened.jpg"), "predictions": [{"result": drawn}]},
+    ]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    dataset = read_dataset(tmp_path)
+    assert {each.photo.stem: len(each.boxes) for each in dataset.samples} == {"clean": 0, "leaf 7 (2)": 1}
+    assert sorted(fault.kind for fault in dataset.faults) == ["duplicated", "unlabelled", "unlabelled"]
+
+
+def test_label_studio_brushes_are_not_read_as_a_clean_photo(read):
+    strokes = result("brushlabels", {"format": "rle", "rle": [0, 1], "brushlabels": ["aphid"]})
+    with pytest.raises(GreenflyError, match="brush strokes"):
+        read({"export.json": json.dumps([task({"result": [strokes]})])})
+
+
+def test_an_uploaded_name_finds_its_photo_in_other_formats(read):
+    assert read({"labels/0f6142fb-leaf.txt": "0 0.2 0.25 0.2 0.3"}) == [BOX]
+
+
+@pytest.mark.parametrize("folders", ["." * 10, "aaaaabbbbb", [*"." * 8, "val", "test"], ["train"] * 9 + ["test"]])
+def test_yolo_export_has_a_val_apart_from_train_and_test(tmp_path, folders):
+    rng, samples = np.random.default_rng(0), []
+    for number in range(10):
+        Image.fromarray(rng.integers(0, 256, (32, 32, 3), np.uint8)).save(photo := tmp_path / f"{number}.png")
+        samples.append(Sample(photo, 32, 32, Boxes.of([[number, 2, number + 8, 12]], "aphid")))
+    written = write_dataset(samples, ["aphid"], out := tmp_path / "out", "yolo", folders=folders)
+
+    def listed(entry):
+        if isinstance(entry, str):
+            return [out / line for line in (out / entry).read_text().splitlines()]
+        return [photo for folder in entry for photo in (out / folder).rglob("*.png")]
+
+    description = yaml.safe_load((out / "data.yaml").read_text())
+    train, val, test = (listed(description.get(part, [])) for part in ("train", "val", "test"))
+    assert (len(val), len(test), sorted(train + val + test)) == (1, "test" in folders, sorted(written))
+    again = read_dataset(out)
+    assert (len(again.samples), again.faults) == (10, ())

@@ -128,7 +128,8 @@ def split(
     shares = [1.0] * folds if folds else _parse_ratios("8:1:1" if ratios is None else ratios)
 
     from greenfly.data.expand import originals
-    from greenfly.data.split import PARTS, split_samples, write_folds, write_parts
+    from greenfly.data.split import PARTS, split_samples
+    from greenfly.data.write import write_folds, write_parts
     from greenfly.io.files import new_folder
 
     dataset = read_data(data, body_size, metadata, frame, accept_predictions, for_training=True)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from greenfly.core.sample import Fault
@@ -29,6 +29,7 @@ Place = tuple[str, ...]
 _ROLE = re.compile(
     r"(jpeg|png|detseg)?images?|imgs?|photos?|labels?|annotations?|anns?|xmls?|masks?|segmentationclass", re.IGNORECASE
 )
+_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(-|__)")
 _SETTINGS = (SIDECAR, METADATA, TEST_LIST, *CLASS_LISTS, *LEGENDS)
 _INHERITED = ("data.yaml", "dataset.yaml", CLASS_LIST, "obj.names", *LEGENDS, SIDECAR, METADATA)
 
@@ -106,7 +107,21 @@ class PhotoIndex:
             self._by_stem.setdefault(key, []).append(photo)
 
     def __contains__(self, name: str) -> bool:
-        return stem_key(name) in self._by_stem
+        return bool(self._keys(name))
+
+    def _keys(self, name: str) -> list[str]:
+        """Label Studio renames what is uploaded: `leaf 7 (2).jpg` becomes `0f6142fb-leaf_7_2.jpg`."""
+        if (key := stem_key(name)) in self._by_stem:
+            return [key]
+        prefix = _UPLOAD_PREFIX.match(key)
+        return self._keys_as_uploaded.get(_as_uploaded(key[prefix.end() :]), []) if prefix else []
+
+    @cached_property
+    def _keys_as_uploaded(self) -> dict[str, list[str]]:
+        keys: dict[str, list[str]] = {}
+        for key in self._by_stem:
+            keys.setdefault(_as_uploaded(key), []).append(key)
+        return keys
 
     def place(self, file: Path) -> Place:
         return place_of(folders_below(self._root, file))
@@ -114,13 +129,13 @@ class PhotoIndex:
     def find(self, file: Path, stated: str, hint: str = "") -> Path | None:
         """The photo that `file` calls `stated`. `hint` is a second name for it, which settles ties."""
         *folders, name = re.split(r"[\\/]+", stated)
-        key, own = stem_key(name), self.place(file)
+        keys, own = self._keys(name), self.place(file)
         tail = place_of(tuple(folder for folder in folders if folder not in ("", ".", "..")))
         tried = [start + tail[cut:] for cut in range(len(tail)) for start in (own, ())] + [own]
         # Where the expected folder holds photos, a namesake in some other folder is not the one that was labelled.
         place = next((place for place in tried if place in self._by_place), ())
-        found = self._by_place.get(place, {}).get(key) or [
-            photo for photo in self._by_stem.get(key, ()) if self.place(photo)[: len(place)] == place
+        found = [photo for key in keys for photo in self._by_place.get(place, {}).get(key, ())] or [
+            photo for key in keys for photo in self._by_stem[key] if self.place(photo)[: len(place)] == place
         ]
         if len(found) > 1:
             return self._closest(found, file, folders, (name, re.split(r"[\\/]", hint)[-1]))
@@ -169,6 +184,10 @@ def is_within(path: Path, folder: Path) -> bool:
 
 def folders_below(root: Path, file: Path) -> tuple[str, ...]:
     return file.parts[len(root.parts) : -1]
+
+
+def _as_uploaded(name: str) -> str:
+    return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
 
 
 def _walk(top: Path, seen: set[str], faults: list[Fault]) -> Iterator[Path]:

@@ -208,14 +208,16 @@ def _fit_boxes(
 def _boxes_round_points(raw: RawLabels, body_size: float | None, width: int, height: int) -> list[tuple[str, Corners]]:
     if body_size is None:
         raise GreenflyError(f"{raw.file}: it holds points, not boxes. Give an insect's length with --body-size PIXELS.")
-    if len(raw.points) >= 3 and all(max(x / width, y / height) < _CORNER_SHARE for _, x, y in raw.points):
+    points = [(name, x * width, y * height) for name, x, y in raw.points] if raw.in_fractions else raw.points
+    is_crowded = len(points) >= 3 and all(max(x / width, y / height) < _CORNER_SHARE for _, x, y in points)
+    if is_crowded and not raw.in_fractions:
         raise GreenflyError(
             f"{raw.file}: its points crowd into the photo's corner, so they are probably not in pixels. "
             "In ImageJ, remove the scale (Analyze > Set Scale) and measure again."
         )
     half = body_size / 2
     boxes = []
-    for name, x, y in raw.points:
+    for name, x, y in points:
         corners = x - half, y - half, x + half, y + half
         # A click near the edge is no fault, though its box overhangs.
         boxes.append((name, _clipped(corners, width, height) if 0 <= x <= width and 0 <= y <= height else corners))

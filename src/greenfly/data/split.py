@@ -1,17 +1,14 @@
-"""Splitting photos into parts that share no scene, and writing those as folders that `train` and `evaluate` take."""
+"""Splitting photos into parts that share no scene."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from greenfly.core.boxes import Floats, Indices
-from greenfly.core.sample import Dataset, Sample
-from greenfly.data import LabelFormat
+from greenfly.core.sample import Sample
 from greenfly.data.duplicates import Comparison, compare_scenes, linked_groups, links_by_name
 from greenfly.data.metadata import column_values
-from greenfly.data.write import write_dataset
 from greenfly.errors import GreenflyError
 
 PARTS = ("train", "val", "test")
@@ -89,26 +86,3 @@ def _fill_empty_parts(homes: Indices, parts: int, totals: Floats) -> None:
             spare = np.flatnonzero(wanted & (holds[homes] > 1))
             if not holds[part] and len(spare):
                 homes[spare[np.lexsort((totals[spare, 0], totals[spare, 1]))[0]]] = part
-
-
-def write_parts(dataset: Dataset, parts: Mapping[str, Sequence[Sample]], out: Path, label_format: LabelFormat) -> None:
-    _refuse_empty(dataset, parts)
-    samples = [sample for part in parts.values() for sample in part]
-    folders = [name for name, part in parts.items() for _ in part]
-    write_dataset(samples, dataset.labels, out, label_format, folders=folders)
-
-
-def write_folds(dataset: Dataset, folds: Mapping[str, Sequence[Sample]], out: Path, label_format: LabelFormat) -> None:
-    """For each fold, a whole data set whose test is that fold."""
-    _refuse_empty(dataset, folds)
-    for name, fold in folds.items():
-        rest = [sample for other, part in folds.items() if other != name for sample in part]
-        write_parts(dataset, {"train": rest, "test": fold}, out / name, label_format)
-
-
-def _refuse_empty(dataset: Dataset, parts: Mapping[str, Sequence[Sample]]) -> None:
-    if (filled := sum(map(bool, parts.values()))) < len(parts):
-        raise GreenflyError(
-            f"{dataset.root}: with near-duplicates and groups kept together, its photos fill only {filled} of "
-            f"{len(parts)} parts. Ask for fewer parts, or label other scenes."
-        )

@@ -3,24 +3,28 @@
 import itertools
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import yaml
 
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data import LabelFormat
 from greenfly.data.formats import FORMATS, LABEL_SUFFIXES
 from greenfly.data.formats.masks import find_masks
-from greenfly.data.formats.yolo import encode_description
 from greenfly.data.held_out import TEST, find_test_photos, is_test_data, is_test_folder
-from greenfly.data.layout import METADATA, SIDECAR, PhotoIndex, stem_key, survey
+from greenfly.data.layout import METADATA, PART_NAMES, SIDECAR, PhotoIndex, stem_key, survey
 from greenfly.data.metadata import FOLDER, SOURCE_FOLDER, encode_metadata, encode_sidecar
+from greenfly.data.split import PARTS, split_samples
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER, PHOTO_SUFFIXES
 from greenfly.io.files import new_folder
 from greenfly.io.text import plain_text
 
-_RESERVED_STEMS = ("classes", "class_names", "test")  # their label files would be taken for lists
+# Their label files would be taken for lists.
+_RESERVED_STEMS = ("classes", "class_names", "test", "train-photos", "val-photos")
+_TRAIN_TO_VAL = (9, 1)
 
 
 def write_dataset(
@@ -48,7 +52,9 @@ def write_dataset(
             _write_folder(staging / folder, named, labels, label_format, predicted)
             written.update(zip(members, (out / folder / name for name in names), strict=True))
         if label_format == "yolo":
-            (staging / "data.yaml").write_bytes(encode_description(groups, labels))
+            photos = {path.relative_to(out): samples[position] for position, path in written.items()}
+            for name, content in _describe_for_yolo(photos, labels):
+                (staging / name).write_bytes(content)
     return [written[position] for position in range(len(samples))]
 
 
@@ -68,6 +74,54 @@ def convert_dataset(dataset: Dataset, source: Path, out: Path, label_format: Lab
             place = ("train",)
         folders.append(Path(*place))
     write_dataset(dataset.samples, dataset.labels, out, label_format, folders=folders)
+
+
+def write_parts(dataset: Dataset, parts: Mapping[str, Sequence[Sample]], out: Path, label_format: LabelFormat) -> None:
+    _refuse_empty(dataset, parts)
+    samples = [sample for part in parts.values() for sample in part]
+    folders = [name for name, part in parts.items() for _ in part]
+    write_dataset(samples, dataset.labels, out, label_format, folders=folders)
+
+
+def write_folds(dataset: Dataset, folds: Mapping[str, Sequence[Sample]], out: Path, label_format: LabelFormat) -> None:
+    """For each fold, a whole data set whose test is that fold."""
+    _refuse_empty(dataset, folds)
+    for name, fold in folds.items():
+        rest = [sample for other, part in folds.items() if other != name for sample in part]
+        write_parts(dataset, {"train": rest, "test": fold}, out / name, label_format)
+
+
+def _refuse_empty(dataset: Dataset, parts: Mapping[str, Sequence[Sample]]) -> None:
+    if (filled := sum(map(bool, parts.values()))) < len(parts):
+        raise GreenflyError(
+            f"{dataset.root}: with near-duplicates and groups kept together, its photos fill only {filled} of "
+            f"{len(parts)} parts. Ask for fewer parts, or label other scenes."
+        )
+
+
+def _describe_for_yolo(photos: Mapping[Path, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """A data.yaml with the `train` and `val` that Ultralytics demands. `photos` are by their place in the new set."""
+    parts: dict[str, list[Path]] = {part: [] for part in PARTS}
+    for photo in photos:
+        folders = [name.lower() for name in photo.parent.parts]
+        parts[next((part for name, part in PART_NAMES.items() if name in folders), "train")].append(photo)
+    train, val = parts["train"], parts["val"]
+    folders_of = {part: sorted({photo.parent for photo in members}) for part, members in parts.items()}
+    entries: dict[str, object] = {part: [each.as_posix() for each in folders_of[part]] or None for part in PARTS}
+    every_folder = {photo.parent for photo in photos}
+    # It searches subfolders too, so only lists keep a folder's photos from those below it.
+    if (train and not val) or any(above in every_folder for folder in every_folder for above in folder.parents):
+        if not val:
+            held = set(split_samples([photos[photo] for photo in train], _TRAIN_TO_VAL)[1])
+            train, val = ([photo for photo in train if (photos[photo] in held) == side] for side in (False, True))
+        # A single scene cannot be split.
+        for part, members in (("train", train), ("val", val or train)):
+            entries[part] = name = f"{part}-photos.txt"
+            yield name, "".join(f"./{photo.as_posix()}\n" for photo in members).encode()
+    description = {part: entry for part, entry in entries.items() if entry or part != TEST}
+    description["names"] = dict(enumerate(labels))
+    warning = "" if val or not train else "# One scene cannot be split: scores on `val` say nothing of new photos.\n"
+    yield "data.yaml", (warning + yaml.safe_dump(description, sort_keys=False, allow_unicode=True)).encode()
 
 
 def _write_folder(

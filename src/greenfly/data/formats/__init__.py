@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from greenfly.core.sample import Sample
-from greenfly.data.formats import coco, cvat, labelme, masks, points, voc, yolo
+from greenfly.data.formats import cell_counter, coco, cvat, label_studio, labelme, masks, points, voc, yolo
 from greenfly.data.formats.base import LabelFile, RawLabels
 
 
@@ -26,6 +26,8 @@ FORMATS = {
     "yolo": Format("YOLO", (".txt",), yolo.read, yolo.encode),
     "labelme": Format("LabelMe", (".json",), labelme.read),
     "cvat": Format("CVAT XML", (".xml",), cvat.read),
+    "label_studio": Format("Label Studio JSON", (".json",), label_studio.read),
+    "cell_counter": Format("Cell Counter XML", (".xml",), cell_counter.read),
     "masks": Format("PNG masks", (".png",), masks.read),
     "points": Format("tables of points", (".csv", ".tsv"), points.read),
 }

@@ -1,5 +1,6 @@
 """What every format's reader takes and gives: a label file, and the labels as it states them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,10 +35,13 @@ class LabelFile:
         return read_xml(self.path)
 
     @cached_property
+    def any_json(self) -> Any:
+        return read_json(self.path)
+
+    @property
     def json(self) -> dict[str, Any]:
         """Empty unless it holds an object."""
-        content = read_json(self.path)
-        return content if isinstance(content, dict) else {}
+        return self.any_json if isinstance(self.any_json, dict) else {}
 
     def classes(self, *, legends: bool = False) -> ClassNames:
         return self.class_lists.for_folder(self.path.parent, legends=legends)
@@ -72,7 +76,19 @@ class RawLabels:
 
     def add_outline(self, name: str, xs: Sequence[float], ys: Sequence[float]) -> None:
         """Add the box around some vertices, such as two opposite corners."""
-        self.boxes.append((name, (min(xs), min(ys), max(xs), max(ys))))
+        if xs and ys:
+            self.boxes.append((name, (min(xs), min(ys), max(xs), max(ys))))
+        else:
+            self.report("empty box", f"one {name} has no coordinates, and is left out.")
+
+    def add_rectangle(self, name: str, corners: Corners, degrees: float) -> None:
+        """Add the box around a rectangle that is turned about its centre."""
+        x1, y1, x2, y2 = corners
+        if degrees:
+            x, y = (x1 + x2) / 2, (y1 + y2) / 2
+            across, down = turned_reach(abs(x2 - x), abs(y2 - y), degrees)
+            x1, y1, x2, y2 = x - across, y - down, x + across, y + down
+        self.add_outline(name, (x1, x2), (y1, y2))
 
     def class_name(self, index: int, classes: ClassNames) -> str:
         """Without a list, the first class is taken for aphids, and a fault says so."""
@@ -89,3 +105,11 @@ class RawLabels:
     def report(self, kind: str, message: str) -> None:
         subject = "" if self.named_after_photo else f"{self.photo}: "
         self.faults.append(Fault(self.file, kind, subject + message))
+
+
+def turned_reach(a: float, b: float, degrees: float, *, ellipse: bool = False) -> tuple[float, float]:
+    """How far a rectangle or an ellipse, of half-width `a` and half-height `b`, reaches across and down when turned."""
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    if ellipse:
+        return math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
+    return a * cos + b * sin, a * sin + b * cos

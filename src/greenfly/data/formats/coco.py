@@ -11,7 +11,7 @@ from greenfly.core.sample import Sample
 from greenfly.data.class_names import label_name
 from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.errors import GreenflyError
-from greenfly.io.numbers import NumberReader, parse_number
+from greenfly.io.numbers import NumberReader, parse_number, parse_optional_number
 
 
 def read(file: LabelFile) -> list[RawLabels]:
@@ -49,11 +49,18 @@ def _add_annotation(raw: RawLabels, name: str, entry: dict[str, Any], number: Nu
         raw.report("crowd", f"one {name} is marked as a crowd, and counts as one.")
     if 0 < parse_number(entry.get("score") or 0) < 1:  # some tools give drawn boxes a score of 0 or 1
         raw.predicted = True
-    if entry.get("bbox"):
-        x, y, width, height = map(number, entry["bbox"])
-        raw.add_outline(name, (x, x + width), (y, y + height))
+    bbox, outline = entry.get("bbox") or (), entry.get("segmentation")
+    if any(bbox):
+        if len(bbox) != 4:
+            raise ValueError(f"the bbox {bbox!r:.60} is not left, top, width and height")
+        x, y, width, height = map(number, bbox)
+        # CVAT gives a turned rectangle as it was before turning. The bbox of an outline already holds it.
+        attributes = entry.get("attributes")
+        is_rectangle = isinstance(attributes, dict) and not outline
+        degrees = parse_optional_number(entry["attributes"].get("rotation")) if is_rectangle else 0
+        raw.add_rectangle(name, (x, y, x + width, y + height), degrees or 0)
     else:
-        values = [number(value) for polygon in entry["segmentation"] for value in polygon]
+        values = [number(value) for polygon in outline for value in polygon] if isinstance(outline, list) else []
         raw.add_outline(name, values[::2], values[1::2])
 
 

@@ -1,12 +1,11 @@
 """CVAT for images 1.1: one XML file for many photos."""
 
-import math
 from xml.etree.ElementTree import Element
 
 from greenfly.data.class_names import label_name
-from greenfly.data.formats.base import LabelFile, RawLabels
+from greenfly.data.formats.base import LabelFile, RawLabels, turned_reach
 from greenfly.errors import GreenflyError
-from greenfly.io.numbers import NumberReader, parse_number
+from greenfly.io.numbers import NumberReader, parse_number, parse_optional_number
 
 
 def read(file: LabelFile) -> list[RawLabels]:
@@ -45,17 +44,14 @@ def _add_shape(raw: RawLabels, name: str, shape: Element, number: NumberReader) 
     def numbers(*keys: str) -> list[float]:
         return [number(shape.attrib[key]) for key in keys]
 
-    angle = math.radians(parse_number(shape.get("rotation", 0)))
-    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    degrees = parse_optional_number(shape.get("rotation")) or 0
     match shape.tag:
         case "box":
             left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
-            x, y, a, b = (left + right) / 2, (top + bottom) / 2, abs(right - left) / 2, abs(bottom - top) / 2
-            across, down = a * cos + b * sin, a * sin + b * cos
-            raw.add_outline(name, (x - across, x + across), (y - down, y + down))
+            raw.add_rectangle(name, (left, top, right, bottom), degrees)
         case "ellipse":
             x, y, a, b = numbers("cx", "cy", "rx", "ry")
-            across, down = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
+            across, down = turned_reach(a, b, degrees, ellipse=True)
             raw.add_outline(name, (x - across, x + across), (y - down, y + down))
         case "mask":
             left, top, width, height = numbers("left", "top", "width", "height")
@@ -70,5 +66,5 @@ def _add_shape(raw: RawLabels, name: str, shape: Element, number: NumberReader) 
 
 
 def _points(shape: Element) -> list[tuple[float, float]]:
-    pairs = (pair.split(",") for pair in shape.attrib["points"].split(";"))
+    pairs = (pair.split(",") for pair in shape.attrib["points"].split(";") if pair.strip())
     return [(parse_number(x), parse_number(y)) for x, y in pairs]

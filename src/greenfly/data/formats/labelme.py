@@ -17,7 +17,9 @@ def read(file: LabelFile) -> list[RawLabels]:
         name, kind = label_name(shape["label"]), shape.get("shape_type") or "polygon"
         points = [(file.number(x), file.number(y)) for x, y in shape["points"]]
         xs, ys = [x for x, _ in points], [y for _, y in points]
-        if kind in ("point", "points"):
+        if not points:
+            raw.add_outline(name, (), ())
+        elif kind in ("point", "points"):
             raw.points += [(name, x, y) for x, y in points]
         elif kind == "circle":
             radius = math.dist(points[0], points[1])

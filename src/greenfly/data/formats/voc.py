@@ -1,5 +1,6 @@
 """Pascal VOC as LabelImg writes it: one XML file a photo, with corners as drawn and no offset of one pixel."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 from greenfly.core.sample import Sample
 from greenfly.data.class_names import encode_class_list, label_name
 from greenfly.data.formats.base import LabelFile, RawLabels
+from greenfly.io.numbers import NumberReader, parse_number, parse_optional_number
 from greenfly.io.text import plain_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -23,11 +25,23 @@ def read(file: LabelFile) -> list[RawLabels]:
     if root.get("verified") == "yes":  # LabelImg's "Verify Image"
         raw.predicted = False
     for found in root.findall("object"):
-        if (box := found.find("bndbox")) is None:
-            raise ValueError("an <object> has no <bndbox>")
-        x1, y1, x2, y2 = map(file.number, map(box.findtext, _CORNERS))
-        raw.add_outline(label_name(found.findtext("name")), (x1, x2), (y1, y2))
+        _add_object(raw, label_name(found.findtext("name")), found, file.number)
     return [raw]
+
+
+def _add_object(raw: RawLabels, name: str, found: Element, number: NumberReader) -> None:
+    if (turned := found.find("robndbox")) is not None:  # roLabelImg
+        x, y, width, height = map(number, map(turned.findtext, ("cx", "cy", "w", "h")))
+        corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        raw.add_rectangle(name, corners, math.degrees(parse_number(turned.findtext("angle"))))
+    elif (box := found.find("bndbox")) is None:
+        raise ValueError("an <object> has no <bndbox>")
+    elif not "".join(box.itertext()).strip():
+        raw.add_outline(name, (), ())
+    else:
+        x1, y1, x2, y2 = map(number, map(box.findtext, _CORNERS))
+        by_cvat = {each.findtext("name", "").strip(): each.findtext("value") for each in found.iterfind("*/attribute")}
+        raw.add_rectangle(name, (x1, y1, x2, y2), parse_optional_number(by_cvat.get("rotation")) or 0)
 
 
 def encode(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tuple[str, bytes]]:

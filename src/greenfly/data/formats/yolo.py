@@ -1,15 +1,13 @@
 """YOLO: one text file a photo, one object a line, in fractions of the photo."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from greenfly.core.sample import Sample
 from greenfly.data.class_names import ClassNames, encode_class_list
 from greenfly.data.formats.base import LabelFile, RawLabels
-from greenfly.data.layout import PART_NAMES
 from greenfly.io.documents import read_text
 from greenfly.io.numbers import parse_number
 
@@ -64,13 +62,3 @@ def encode(samples: Mapping[str, Sample], labels: Sequence[str]) -> Iterator[tup
             for label, box in zip(sample.boxes.labels.tolist(), fractions.tolist(), strict=True)
         )
         yield f"{Path(photo).stem}.txt", "".join(lines).encode()
-
-
-def encode_description(folders: Iterable[Path], labels: Sequence[str]) -> bytes:
-    """A data.yaml that lists each folder under the split that its name gives, or else under `train`."""
-    splits: dict[str, list[str]] = {}
-    for folder in folders:
-        split = next((split for name, split in PART_NAMES.items() if name in map(str.lower, folder.parts)), "train")
-        splits.setdefault(split, []).append(folder.as_posix())
-    text: str = yaml.safe_dump({**splits, "names": dict(enumerate(labels))}, sort_keys=False, allow_unicode=True)
-    return text.encode()
