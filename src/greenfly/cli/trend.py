@@ -47,7 +47,9 @@ def trend(
         Literal["dmy", "mdy", "ymd"] | None,
         typer.Option(case_sensitive=False, help="The order of day, month and year, where dates do not show it."),
     ] = None,
-    label: Annotated[str, typer.Option(metavar="NAME", help="The column of counts.csv to follow.")] = "aphid",
+    label: Annotated[
+        str, typer.Option(metavar="NAME", help="The column to follow. `aphid` is all its kinds.")
+    ] = "aphid",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record in place of the tables.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report with charts, and its tables.")] = None,
 ) -> None:
@@ -86,7 +88,8 @@ def trend(
         }
         print(json.dumps(record))
         return
-    for section in report.sections[: 2 if compared else 1]:
-        show_table(section.table)
+    for section in report.sections:
+        if section.name in ("trends", "kinds", "efficacy"):
+            show_table(section.table)
     lines = [f"{each.title}, {each.measure}: {line}" for each in found for line in advice(each)]
     print(*map(plain_text, [*lines, *report.notes]), sep="\n")

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
 
-from greenfly.core.kinds import APHID
+from greenfly.core.kinds import APHID, aphid_count, insect_count
 from greenfly.io.dates import DateOrder, parse_moment_column
 from greenfly.io.documents import reading
-from greenfly.io.numbers import parse_number_column
 from greenfly.io.tables import Table, read_table
 from greenfly.io.text import tidy_name, unguarded_text
+from greenfly.monitor.count_columns import counts_in, read_counts
 from greenfly.monitor.records import PLURALS, RANGE_DEVIATIONS, Action, Event, Kind, Record
 
 Choice = TypeVar("Choice")
@@ -19,7 +19,6 @@ _KINDS: dict[str, Kind] = {"photo": "", "tiller": "stem", "trap": "board", "card
 }
 _ACTIONS: dict[str, Action] = {"sprayed": "spray", "replaced": "new board"} | {name: name for name in get_args(Action)}  # type: ignore[assignment]
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
-_LEAST = 0.001  # A count may be a mean, but a smaller one has no interval that a float can hold.
 
 
 class Sheet(NamedTuple):
@@ -29,7 +28,7 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(file: Path, kind: Kind = "", label: str = APHID, dates: DateOrder | None = None) -> Sheet:
-    """`kind` serves the rows that name none. `label` is the column of counts.csv to follow."""
+    """`kind` serves the rows that name none. `label` is the column to follow, by default the aphids of all kinds."""
 
     def is_header(columns: Collection[str]) -> bool:
         return all(any(name in columns for name in names) for names in (("date", "taken"), ("place", "folder")))
@@ -42,22 +41,18 @@ def read_sheet(file: Path, kind: Kind = "", label: str = APHID, dates: DateOrder
 
 
 def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> Sheet:
-    counted = next((name for name in ("count", label, f"{label}s") if name in table.columns), None)
-    if counted is None:
-        raise ValueError(
-            f"it has no column `count` or `{label}`. Count with a model that has this label, or give --label"
-        )
     rows, notes = _dated_rows(table)
 
     def cells(*columns: str) -> dict[int, str]:
         return {line: next(filter(None, map(row.get, columns)), "") for line, row in rows.items()}
 
     moments = parse_moment_column(cells("date", "taken"), dates)
-    counts, corrected, others, insects, highs = (
-        _counts(cells(column)) for column in (counted, "corrected", "insect", "insects", f"{label}_high")
-    )
     places, units, treatments = (_names(cells(*names)) for names in (("place", "folder"), ("unit",), ("treatment",)))
     kinds, picked = _choices(cells("kind"), _KINDS | {"": kind}), _choices(cells("picked"), _YES_OR_NO)
+    visits = {line: (moments[line].date(), places[line]) for line in rows}
+    counted = read_counts(table.columns, rows, visits, label)
+    corrected, others, insects = (counts_in(rows, column) for column in ("corrected", "insect", "insects"))
+    notes += counted.notes
     if "kind" not in table.columns and any(units.values()) and all(unit.lower() in _KINDS for unit in units.values()):
         raise ValueError("its column `unit` holds kinds, but rows of one unit are added up. Call it `kind`")
     checked = _choices(cells("checked"), _YES_OR_NO)
@@ -66,17 +61,21 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
     for line, row in rows.items():
         if not places[line]:
             raise ValueError(f"line {line} names no place. Fill it in on every row")
-        count, fixed, high, other = counts[line], corrected[line], highs[line], others[line]
+        count, fixed, high, other = counted.counts[line], corrected[line], counted.highs[line], others[line]
         if line in actions and count is None and fixed is None:
             continue
         by_eye = checked[line] if "checked" in row else fixed is not None
         error = 0.0 if by_eye or count is None or high is None else max(high - count, 0) / RANGE_DEVIATIONS
+        by_label = counted.by_label[line]
+        other = other if "insect" not in by_label else insect_count(by_label) - aphid_count(by_label)
         total = insects[line] if other is None or count is None else count + other
+        if fixed is not None and "all_low" in row:  # The model's counts by label are not those of the corrected count.
+            by_label = {}
         if fixed is not None or row.get("quality", "").lower() not in ("", "ok"):
             count = fixed
         model = "" if by_eye else unguarded_text(row.get("model", ""))
-        where = (kinds[line], units[line], treatments[line])
-        records.append(Record(moments[line].date(), places[line], count, *where, model, error, total, picked[line]))
+        where = (places[line], count, kinds[line], units[line], treatments[line])
+        records.append(Record(moments[line].date(), *where, model, error, total, picked[line], by_label))
     if not records:
         raise ValueError("it has no counts. Add a row for each")
     if strays := sorted({places[line] for line in actions} - {record.place for record in records}):
@@ -100,14 +99,6 @@ def _dated_rows(table: Table) -> tuple[dict[int, dict[str, str]], list[str]]:
     if twice := len(dated) - len(last):
         notes.append(f"Listed more than once, and taken from the last row: {twice:,} photos.")
     return {line: table.rows[line] for line in sorted(last.values())}, notes
-
-
-def _counts(cells: Mapping[int, str]) -> dict[int, float | None]:
-    numbers = parse_number_column(cells)
-    for line, number in numbers.items():
-        if number and number < _LEAST:
-            raise ValueError(f"line {line}: a count cannot be {number:g}. Leave the cell empty if it is missing")
-    return numbers
 
 
 def _names(cells: Mapping[int, str]) -> dict[int, str]:

@@ -7,8 +7,12 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from greenfly.core.kinds import APHID
 from greenfly.monitor.climate import QUANTITIES, ClimateDay, climate_summary
 from greenfly.monitor.efficacy import TreatmentEffect
+from greenfly.monitor.makeup import Makeup
+from greenfly.monitor.means import Share
+from greenfly.monitor.records import Visit, noun
 from greenfly.monitor.trend import Trend
 from greenfly.report.document import Document, ReportRow, Section, Statistic
 from greenfly.report.plots import BLUE, GREEN, GREY, RED, new_figure, to_svg
@@ -27,27 +31,38 @@ def trend_report(
     notes: Sequence[str],
 ) -> Document:
     sections = [Section("trends", "Trends", rows=list(map(_overview, trends)))]
+    mixed = [trend for trend in trends if _has_makeup(trend)]
+    latest = [(trend, visit) for trend in mixed for visit in trend.series.visits[-1:]]
+    if kinds := _makeups(latest):
+        sections.append(Section("kinds", "Kinds at the last visit", rows=kinds))
     if effects:
         sections.append(Section("efficacy", "Efficacy", rows=list(map(_efficacy, effects))))
     for trend in trends:
         chart = partial(trend_chart, trend, climate, 900) if trend.points else None
         sections.append(Section("", f"{trend.title}: {trend.measure}", list(advice(trend)), draw=chart))
     sections.append(Section("visits", "Every visit", rows=[row for trend in trends for row in _visits(trend)]))
+    if every := _makeups([(trend, visit) for trend in mixed for visit in trend.series.visits]):
+        sections.append(Section("kinds-by-visit", "Kinds at every visit", rows=every))
     return Document("Aphid trends", [*notes, *heat_note(climate, base), _INTERVALS], sections)
 
 
 def trend_chart(trend: Trend, climate: Sequence[ClimateDay] = (), width: int = 640) -> str:
-    """SVG of a place's counts over time, with its climate beneath on the same days. Empty without a point to show."""
+    """SVG of a place's counts over time, with its shares and climate beneath. Empty without a point to show."""
     if not trend.points:
         return ""
     first = trend.series.visits[0].day
     last = max([trend.points[-1].day, first + timedelta(1), *(each.day for each in trend.breaks)])
     logged = {(day.day - first).days: day for day in climate if first <= day.day <= last}
     strips = [name for name in QUANTITIES if any(getattr(day, name) is not None for day in logged.values())]
-    with new_figure(width, 260 + 90 * len(strips)) as figure:
-        figure.subplots(1 + len(strips), sharex=True, height_ratios=[4] + [1] * len(strips))
+    visits = (visit for visit in trend.series.visits if visit.day <= last)
+    shares = {(visit.day - first).days: own for visit in visits if (own := _shares(Makeup.of(visit.units)))}
+    heights = [4] + [2] * bool(shares) + [1] * len(strips)
+    with new_figure(width, 260 + 130 * bool(shares) + 90 * len(strips)) as figure:
+        figure.subplots(len(heights), sharex=True, height_ratios=heights)
         counts, *below = figure.axes
         _draw_counts(counts, trend, first)
+        if shares:
+            _draw_shares(below.pop(0), shares)
         for name, axes in zip(strips, below, strict=True):
             values = {x: getattr(day, name) for x, day in logged.items() if getattr(day, name) is not None}
             axes.plot(list(values), list(values.values()), ".-", color=BLUE, markersize=3)
@@ -106,6 +121,45 @@ def _visits(trend: Trend) -> Iterator[ReportRow]:
             "And per 100 cm²": Statistic(visit.get("catch_per_day_per_100_cm2"), ",.2f"),
             "New insects a day": Statistic(visit.get("insects_per_day"), ",.2f"),
         }
+
+
+def _has_makeup(trend: Trend) -> bool:
+    return bool(set(trend.series.labels) - {APHID, "insect"})
+
+
+def _makeups(visits: Sequence[tuple[Trend, Visit]]) -> list[ReportRow]:
+    """A row for each label and share, as a column for each would be too wide to read."""
+    rows: list[ReportRow] = []
+    for trend, visit in visits:
+        makeup, unit = Makeup.of(visit.units), noun(trend.series.kind)
+        figures = [
+            (f"{label} a {unit}", Statistic.of(mean, ",.1f"), mean.units) for label, mean in makeup.means.items()
+        ]
+        figures += [
+            (name, Statistic(own.share, ".0%", own.interval), own.units) for name, own in _shares(makeup).items()
+        ]
+        where = {"Place": trend.title, "Date": visit.day.isoformat()}
+        rows += [{**where, "Figure": name, "Value": value, "Units": units} for name, value, units in figures]
+    return rows
+
+
+def _shares(makeup: Makeup) -> dict[str, Share]:
+    shares = {"winged share": makeup.winged, "parasitised share": makeup.parasitised}
+    return {name: share for name, share in shares.items() if share}
+
+
+def _draw_shares(axes: "Axes", shares: dict[int, dict[str, Share]]) -> None:
+    """`shares` are by day."""
+    for name, colour, marker in (("winged share", BLUE, "^"), ("parasitised share", RED, "o")):
+        if own := {x: each[name] for x, each in shares.items() if name in each}:
+            values = [each.share for each in own.values()]
+            axes.plot(list(own), values, f"{marker}-", color=colour, markersize=4, clip_on=False, label=name)
+            lows, highs = zip(*(each.interval or (each.share,) * 2 for each in own.values()), strict=True)
+            axes.vlines(list(own), lows, highs, color=colour, linewidth=5, alpha=0.2)
+    axes.set_ylim(0, min(max(axes.get_ylim()[1], 0.1), 1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+    axes.set_title("Shares, %")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
 
 
 def _efficacy(effect: TreatmentEffect) -> ReportRow:

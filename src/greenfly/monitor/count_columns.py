@@ -1,0 +1,125 @@
+"""The columns of a sheet that hold counts: which is the aphid count, and which are of one label each."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping
+from typing import NamedTuple
+
+from greenfly.core.kinds import ALL_APHIDS, APHID, APHIDS, is_aphid, is_mummy
+from greenfly.core.ranges import ALL
+from greenfly.io.numbers import parse_number_column
+
+Rows = Mapping[int, Mapping[str, str]]
+Counts = dict[int, float | None]
+"""By line."""
+
+_LEAST = 0.001  # A count may be a mean, but a smaller one has no interval that a float can hold.
+_TOTALS = ("count", ALL_APHIDS, "total aphids", "aphids total", APHIDS)
+_NUMBER_OF = re.compile(r"^(number of|no\.? of|no\.|num|n)[ _]|[ _](count|number)$")
+_NO_COUNT = re.compile(r"%|_(low|high)$|^instar$")
+_OTHERS = re.compile(
+    r"\b(dead( aphid)?|whitefl(y|ie)|thrip|mite|skin|predator|lady(bird|bug)|lacewing|hoverfl(y|ie)|macrolophu)s?$"
+)
+
+
+class Counted(NamedTuple):
+    counts: Counts
+    highs: Counts
+    """The upper end of a model's range."""
+    by_label: dict[int, dict[str, float]]
+    notes: list[str]
+
+
+def read_counts(columns: Collection[str], rows: Rows, visits: Mapping[int, Hashable], label: str) -> Counted:
+    """The counts of `label`. `APHID` stands for all its kinds, and brings each label's count with it."""
+    if label != APHID:
+        name = next((name for name in (label, f"{label}s", "count") if name in columns), None)
+        if name is None:
+            raise _no_column(label)
+        return Counted(counts_in(rows, name), counts_in(rows, f"{label}_high"), {line: {} for line in rows}, [])
+    total = next((name for name in _TOTALS if name in columns), None)
+    labels = {name: own for name in columns if name != total and (own := _label_of(name, columns))}
+    # Beside a total, a person's column `aphid` may as well name the species, or repeat the total.
+    labels = {name: own for name, own in labels.items() if not (total == "count" and own in (APHID, APHIDS))}
+    found, notes = _label_counts(rows, labels, has_total=total is not None)
+    kinds = [name for name in found if is_aphid(labels[name])]
+    if total is None and not kinds:
+        raise _no_column(label)
+    for name in found:
+        gaps = _gaps(name, rows, visits, [total] if total else kinds)
+        if gaps and total is None and name in kinds:
+            raise ValueError(f"line {gaps[0]}: `{name}` is empty. Write 0 if there were none, or NA if it is missing")
+        if gaps:  # Taking only the units that had some would raise the mean.
+            notes.append(f"Left out of visits with an empty cell, as on line {gaps[0]}: {name}. Write 0 for none.")
+            spoilt = {visits[line] for line in gaps}
+            found[name] = {line: None if visits[line] in spoilt else count for line, count in found[name].items()}
+    if total is None:
+        counts = {line: _sum([found[name][line] for name in kinds if row[name]]) for line, row in rows.items()}
+        notes += [f"The aphid count is the sum of: {', '.join(kinds)}."] if kinds[1:] else []
+    else:
+        counts = counts_in(rows, total)
+        for name in kinds:
+            if over := [
+                line for line, count in counts.items() if count is not None and (found[name][line] or 0) > count
+            ]:
+                raise ValueError(
+                    f"line {over[0]}: `{name}` is more than `{total}`, which is taken for the aphids of all kinds. "
+                    f"If it leaves these out, call it `other aphids`"
+                )
+    by_label: dict[int, dict[str, float]] = {line: {} for line in rows}
+    for name, column in found.items():
+        for line, count in column.items():
+            if count is not None:
+                by_label[line][labels[name]] = count
+    ranged = total if total and total != "count" else kinds[0] if not total and not kinds[1:] else APHID
+    return Counted(counts, counts_in(rows, f"{ranged}_high"), by_label, notes)
+
+
+def counts_in(rows: Rows, column: str) -> Counts:
+    numbers = parse_number_column({line: row.get(column, "") for line, row in rows.items()})
+    for line, number in numbers.items():
+        if number and number < _LEAST:
+            raise ValueError(f"line {line}: a count cannot be {number:g}. Leave the cell empty if it is missing")
+    return numbers
+
+
+def _label_of(column: str, columns: Collection[str]) -> str:
+    """Empty if it is no label's. A model's labels are known by their ranges, and a person's by their names."""
+    if f"{column}_low" in columns and f"{ALL}_low" in columns:
+        return "" if column == ALL else column
+    name = _NUMBER_OF.sub("", column)
+    is_label = is_aphid(name) or is_mummy(name) or name == "insect" or _OTHERS.search(name)
+    return name if is_label and not _NO_COUNT.search(name) else ""
+
+
+def _label_counts(rows: Rows, labels: Mapping[str, str], has_total: bool) -> tuple[dict[str, Counts], list[str]]:
+    """A column of words, such as yes and no, is passed over. One that the aphid count rests on must be sound."""
+    found, notes = {}, []
+    for name, label in labels.items():
+        try:
+            found[name] = counts_in(rows, name)
+        except ValueError as error:
+            has_numbers = any(row[name][:1].isdigit() for row in rows.values())
+            if label == "insect" or (is_aphid(label) and not has_total and (has_numbers or label == APHID)):
+                raise
+            notes.append(f"The column `{name}` is left out: {error}.")
+    return found, notes
+
+
+def _gaps(column: str, rows: Rows, visits: Mapping[int, Hashable], aphids: list[str]) -> list[int]:
+    """Lines that a person counted and left empty here, though not on others of that visit."""
+    is_filled = defaultdict[Hashable, bool](bool)
+    by_eye = [line for line, row in rows.items() if not row.get("model")]
+    for line in by_eye:
+        is_filled[visits[line]] |= bool(rows[line][column])
+    empty = (line for line in by_eye if is_filled[visits[line]] and not rows[line][column])
+    return [line for line in empty if any(rows[line][name][:1].isdigit() for name in aphids)]
+
+
+def _sum(counts: list[float | None]) -> float | None:
+    return math.fsum(count or 0 for count in counts) if counts and None not in counts else None
+
+
+def _no_column(label: str) -> ValueError:
+    return ValueError(f"it has no column `count` or `{label}`. Count with a model that has this label, or give --label")
