@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.clusters import LINK, cluster_members
 from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
-from greenfly.core.kinds import APHID, CLUSTER
+from greenfly.core.kinds import APHID, CLUSTER, aphid_labels
 from greenfly.core.sample import Dataset, Sample
 from greenfly.data.formats.masks import read_pixels
 from greenfly.errors import GreenflyError
@@ -51,14 +51,14 @@ def region_source(dataset: Dataset, link: float | None) -> RegionSource:
         return RegionSource(partial(_from_mask, only=CLUSTER if CLUSTER in labels else None), "read from the masks")
     if link is None and CLUSTER in labels:
         return RegionSource(partial(_from_boxes, only=CLUSTER), "the boxes labelled cluster")
-    if APHID not in labels and len(labels) > 1:
+    if not aphid_labels(labels) and len(labels) > 1:
         raise GreenflyError(
             f"{dataset.root}: none of its labels ({', '.join(labels)}) is `{APHID}`. Rename the one to use."
         )
     reach = LINK if link is None else link
 
     def derive(sample: Sample) -> list[Region]:
-        return hull_regions(sample.boxes[sample.boxes.labels == APHID] if APHID in labels else sample.boxes, reach)
+        return hull_regions(sample.boxes[sample.boxes.are_aphids] if aphid_labels(labels) else sample.boxes, reach)
 
     return RegionSource(derive, f"derived from the boxes of single aphids, linked within {reach:g} body lengths")
 
