@@ -358,6 +358,7 @@ def test_a_column_of_labels_is_used(read, text, faults):
     [
         ("x,y,Art\n40,25,Mumie", "`art` may hold labels. Call the column of labels `class`"),
         ("x,y,class_id\n40,25,2", "`class_id` may hold labels"),
+        ("x,y,class\n40,25,", "line 2: a label has no name"),
         ("调查编号, 图像, 类别,x,y\n,leaf.jpg,mummy,40,25".encode("gbk"), "save the table as UTF-8"),
     ],
 )
@@ -371,7 +372,7 @@ def cell_counter(slice_number=1):
     return f"""<?xml version="1.0" encoding="UTF-8"?>\r\n<CellCounter_Marker_File>
       <Image_Properties><Image_Filename>leaf.jpg</Image_Filename><X_Calibration>0.02</X_Calibration></Image_Properties>
       <Marker_Data><Current_Type>0</Current_Type>
-        <Marker_Type><Type>1</Type><Name>Type 1</Name>{marker.format(40, 1)}</Marker_Type>
+        <Marker_Type><Type>1</Type><Name>Type\u00a01</Name>{marker.format(40, 1)}</Marker_Type>
         <Marker_Type><Type>2</Type><Name>Mummy</Name>{marker.format(60, 1)}</Marker_Type>
         <Marker_Type><Type>3</Type>{marker.format(80, slice_number)}</Marker_Type>
         <Marker_Type><Type>4</Type><Name>Type 4</Name></Marker_Type>

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from greenfly.data.class_names import label_name
 from greenfly.data.formats.base import LabelFile, RawLabels
 from greenfly.io.numbers import parse_number, parse_optional_number
+from greenfly.io.text import tidy_name
 
 _FILE_PREFIX = "CellCounter_"
 _UNNAMED = re.compile(r"(type \d+)?", re.IGNORECASE)
@@ -25,7 +26,7 @@ def read(file: LabelFile) -> list[RawLabels]:
 
 
 def _name_of(kind: Element, raw: RawLabels, file: LabelFile) -> str:
-    if _UNNAMED.fullmatch(name := kind.findtext("Name", "").strip()):
+    if _UNNAMED.fullmatch(name := tidy_name(kind.findtext("Name", ""))):
         return raw.class_name(int(parse_number(kind.findtext("Type"))) - 1, file.classes())
     return label_name(name)
 

@@ -59,7 +59,7 @@ def _choose_columns(table: Table) -> tuple[str | None, str | None, list[str]]:
     titles = [name for name in filled if all(map(_IMAGEJ_TITLE.fullmatch, cells[name]))]
     photo = next((name for name in _PHOTO_COLUMNS if name in cells), None)
     rest = [name for name in filled if name not in titles and name != photo]
-    label = next((name for name in _LABEL_COLUMNS if name in rest), None)
+    label = next((name for name in _LABEL_COLUMNS if name in rest or (name in _CLASS and name in cells)), None)
     hinted = [name for name in rest if name != label and _HINTS_AT_LABELS.search(name)]
     unknown = [name for name in titles if name not in ("label", photo)]
     if label:
