@@ -140,7 +140,7 @@ class _Scenes:
     """The encoder's description of each photo, worked out once."""
 
     def __init__(self, model: Model, material: Material) -> None:
-        self._verifier, self._saved = Verifier(model, Device(), model.thresholds), material.work / "scenes.features"
+        self._verifier, self._saved = Verifier(model, Device()), material.work / "scenes.features"
         self._features: dict[Path, Floats] = kept(self._saved, dict)
 
     def of(self, samples: Sequence[Sample]) -> Floats:

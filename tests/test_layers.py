@@ -16,7 +16,7 @@ LAYERS = [
     ("core", "images"),
     ("data", "nn", "report"),
     ("detect", "evaluate"),
-    ("train", "batch"),
+    ("train", "teach", "batch"),
     ("monitor", "field", "study"),
     ("cli", "web"),
 ]

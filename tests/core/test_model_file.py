@@ -112,7 +112,7 @@ def test_a_graph_that_is_no_graph_is_refused(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with pytest.raises(greenfly.GreenflyError, match="Upgrade greenfly"):
-        read_model(edited_copy(tmp_path / "model", lambda description: description.update(format=4)))
+        read_model(edited_copy(tmp_path / "model", lambda description: description.update(format=5)))
 
 
 def test_a_missing_model_is_named(tmp_path):

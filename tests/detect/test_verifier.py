@@ -55,7 +55,7 @@ def verified(are_red, score, budget):
         return [np.array([[[6 if red else -6, 3, 0] for red in window[y, x, 0]]])]
 
     device = SimpleNamespace(map=map, load={b"encoder": lambda window: [window[None]], b"verifier": head}.get)
-    found = Verifier(MODEL, device, THRESHOLDS).verify(Pyramid(pixels), Boxes.of(corners, "aphid", score), budget)
+    found = Verifier(MODEL, device).verify(Pyramid(pixels), Boxes.of(corners, "aphid", score), budget, THRESHOLDS)
     return int((found.scores >= 0.5).sum()), len(looks)
 
 
@@ -76,6 +76,4 @@ def test_where_they_disagree_all_are_verified_or_follow_those_that_were(is_red, 
 def test_a_colonys_look_lifts_aphids_alone_and_a_clean_look_lowers_nothing():
     found = Boxes.of(np.zeros((3, 4)), ["insect", "aphid", "aphid"], [0.6, 0.5, 0.05])
     assert in_context(found, -9).scores == pytest.approx(found.scores)
-    lifted = in_context(found, 9)
-    assert lifted.labels.tolist() == ["aphid", "insect", "aphid"]
-    assert lifted.scores == pytest.approx([1 / (1 + np.exp(-0.8)), 0.6, 0.05])
+    assert in_context(found, 9).scores == pytest.approx([0.6, 1 / (1 + np.exp(-0.8)), 0.05])

@@ -17,6 +17,7 @@ from greenfly.cli.model import export, info
 from greenfly.cli.options import with_ray_address
 from greenfly.cli.serve import backup, serve
 from greenfly.cli.study import clusters, pepper
+from greenfly.cli.teach import teach
 from greenfly.cli.train import train
 from greenfly.cli.trend import trend
 from greenfly.cli.watch import watch
@@ -25,6 +26,7 @@ from greenfly.errors import GreenflyError
 # Plain help text, because importing Rich would double the time that `--help` takes.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(count)
+app.command()(teach)
 app.command()(train)
 app.command()(evaluate)
 app.command()(info)

@@ -29,11 +29,13 @@ def info(
 
 
 def _lines(card: dict[str, Any]) -> list[str]:
+    examples = card["examples"].items()
     return [
         f"Model         {card['model']}",
         f"Architecture  {card['architecture']}, {card['parameters']:,} parameters",
         "Labels        " + ", ".join(f"{label} (counted from {score})" for label, score in card["thresholds"].items()),
         f"Trained       {card['steps']:,} steps, from {card['started_from']}",
+        *(["Taught        " + ", ".join(f"{count} {label}" for label, count in examples)] if examples else []),
         f"Ranges        {card['ranges']}",
         "",
         "Data",
@@ -68,6 +70,11 @@ def export(
     from greenfly.core.model import describe_model, read_model
 
     read = read_model(model)
+    if read.lessons:
+        raise GreenflyError(
+            f"{model}: its lessons are no part of the small network, so the graph would count otherwise than the "
+            "model. Export the model that it started from, or train one on photos that this one has labelled."
+        )
     graph = read.graph
     if floats:
         start_training_process()

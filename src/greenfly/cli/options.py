@@ -135,6 +135,7 @@ def read_data(
     accept_predictions: bool,
     *,
     for_training: bool = False,
+    marks: bool = False,
     show_faults: bool = True,
 ) -> "Dataset":
     """Read DATA, and show the first fault of each kind on standard error."""
@@ -147,6 +148,7 @@ def read_data(
         frame=frame,
         accept_predictions=accept_predictions,
         for_training=for_training,
+        marks=marks,
     )
     if show_faults:
         totals = Counter(fault.kind for fault in dataset.faults)

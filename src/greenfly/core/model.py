@@ -6,7 +6,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +16,7 @@ from greenfly.errors import GreenflyError, validation_cause
 from greenfly.io.files import write_atomically
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "assets" / "aphids.greenfly"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_MODEL_BYTES = 2**31
 INPUT = "uint8 RGB (1, height, width, 3), unscaled"
 
@@ -29,6 +29,7 @@ _MEMBERS = {
     "quality": "quality.npz",
     "encoder": "encoder.onnx",
     "verifier": "verifier.onnx",
+    "lessons": "lessons.npz",
 }
 
 
@@ -97,6 +98,10 @@ class ModelCard:
     ranges: str = ""
     """What the count ranges rest on, or why there are none."""
     known_failures: tuple[str, ...] = ()
+    taught: tuple[str, ...] = ()
+    """Those of `labels` that only its lessons know."""
+    examples: dict[str, int] = field(default_factory=dict)
+    """How many of each label its lessons hold."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +127,8 @@ class Model:
     quality: bytes = b""
     encoder: bytes = b""
     verifier: bytes = b""
+    lessons: bytes = b""
+    """What `greenfly teach` added: see `detect.lessons`."""
     path: Path | None = None
 
     def __post_init__(self) -> None:
@@ -131,8 +138,29 @@ class Model:
                 raise ValueError("each label needs a threshold above 0 and at most 1")
             if widths is not None and (set(widths) != {*thresholds, ALL} or min(w or 0 for w in widths.values()) < 0):
                 raise ValueError("each label, and all together, needs the width of its range")
-        if bool(self.encoder) != bool(self.verifier):
-            raise ValueError("its encoder and its verifier need each other")
+        if bool(self.encoder) != bool(self.verifier or self.lessons):
+            raise ValueError("a verifier or lessons need an encoder, and nothing else does")
+
+    @property
+    def network_labels(self) -> tuple[str, ...]:
+        return tuple(label for label in self.card.labels if label not in self.card.taught)
+
+    def with_lessons(self, lessons: bytes, taught: tuple[str, ...], examples: dict[str, int]) -> "Model":
+        """With these in place of its own, or with none. A taught label has no range, and counts from even odds."""
+
+        def extended(old: Calibration) -> Calibration:
+            thresholds = {label: old.thresholds[label] for label in self.network_labels} | dict.fromkeys(taught, 0.5)
+            widths = old.range_widths
+            return Calibration(thresholds, widths and {key: widths.get(key) for key in (*thresholds, ALL)})
+
+        return replace(
+            self,
+            card=replace(self.card, labels=self.network_labels + taught, taught=taught, examples=examples),
+            **asdict(extended(self.calibration("default"))),
+            modes={mode: extended(calibration) for mode, calibration in self.modes.items()},
+            encoder=(self.encoder or bundled_part("encoder")) if lessons or self.verifier else b"",
+            lessons=lessons,
+        )
 
     def calibration(self, mode: Mode) -> Calibration:
         return self.modes.get(mode) or Calibration(self.thresholds, self.range_widths)
@@ -159,10 +187,10 @@ def write_model(model: Model, path: Path) -> None:
     write_atomically(path, _pack(model))
 
 
-def bundled_quality() -> bytes:
-    """The bundled model's quality network, which serves any model that has none."""
+def bundled_part(part: Literal["quality", "encoder"]) -> bytes:
+    """The bundled model's, which serves any model that has none."""
     with zipfile.ZipFile(BUNDLED_MODEL) as archive:
-        return archive.read(_MEMBERS["quality"])
+        return archive.read(_MEMBERS[part])
 
 
 def damaged_model(file: Path | None, cause: object) -> GreenflyError:

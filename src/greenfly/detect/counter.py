@@ -1,6 +1,7 @@
 """From a photo to its counts: detect, verify, judge the photo's quality, and put a range on each count."""
 
 import copy
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -9,21 +10,26 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
+import numpy as np
+
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.clusters import Clusters, LevelLimits, clusters_of, infesting, infesting_label
 from greenfly.core.geometry import union_area
-from greenfly.core.kinds import CLUSTER
-from greenfly.core.model import Mode, Model, bundled_quality, damaged_model
+from greenfly.core.kinds import BACKGROUND, CLUSTER
+from greenfly.core.model import Mode, Model, bundled_part, damaged_model
 from greenfly.core.ranges import WEAKEST_CANDIDATE, count_ranges, doubts, moved_ranges
 from greenfly.core.result import Result
 from greenfly.core.stream import stream
-from greenfly.detect.multiscale import HINTS_ABOVE, detect, first_scale
-from greenfly.detect.nms import above_thresholds
+from greenfly.detect.candidates import Described, Describer, Search
+from greenfly.detect.lessons import Lessons, networks_id
+from greenfly.detect.multiscale import HINTS_ABOVE, detect
+from greenfly.detect.nms import above_thresholds, suppress
 from greenfly.detect.quality import QualityNetwork
 from greenfly.detect.runtime import Device
 from greenfly.detect.tiles import Network
 from greenfly.detect.tta import VIEWS, detect_in_views
-from greenfly.detect.verifier import Verifier, WindowBudget, in_context
+from greenfly.detect.verifier import WindowBudget, in_context
+from greenfly.detect.view import PhotoView
 from greenfly.errors import GreenflyError
 from greenfly.images.find import find_photos
 from greenfly.images.pyramid import Pyramid
@@ -33,6 +39,7 @@ LOWEST_SCORE = 0.01
 """Below this nearly every cell of a photo is a detection, so nothing lower is listed."""
 
 _LARGE = 4.2e6
+_WEAKEST_PROPOSAL = 0.02
 
 
 class Effort(NamedTuple):
@@ -67,32 +74,28 @@ class Counter:
         mode: Mode = "default",
         cores: int | None = None,
     ) -> None:
-        self.model, self.levels, self.device, self.mode = model, levels or LevelLimits(), device, mode
-        self.labels = model.card.labels
-        self.model_id = model.id if mode == "default" else f"{model.id}-{mode}"
-        calibration = model.calibration(mode)
-        self.thresholds, self.range_widths = calibration.thresholds, calibration.range_widths
-        self._effort, self._device = EFFORTS[mode], Device(device, cores)
+        self.levels, self.device, self.mode = levels or LevelLimits(), device, mode
+        self._device = Device(device, cores)
         try:
-            loading = self._device.submit(self._load_verifier)  # on another core, as it takes longest
+            loading = self._device.submit(self._use, model)  # on another core, as the encoder takes longest
             graph = self._device.load_for_tiles(model.graph)
-            self._network = Network(graph, model.plan.strides, self.labels, self._device.map)
+            self._network = Network(graph, model.plan.strides, model.network_labels, self._device.map)
             fits = self._network.fits(4 * model.plan.align)
-            self._quality, self._verifier = QualityNetwork(model.quality or bundled_quality()), loading.result()
+            self._quality = QualityNetwork(model.quality or bundled_part("quality"))
+            loading.result()
         except (RuntimeError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise damaged_model(model.path, "its graph cannot be read") from error
         if not fits:
             raise damaged_model(model.path, "its graph does not fit its description")
 
-    def count(self, photo: PhotoSource | Photo, min_score: float | None = None) -> Result:
+    def count(self, photo: PhotoSource | Photo | PhotoView, min_score: float | None = None) -> Result:
         """Count a path, a file's bytes, a PIL image or an RGB array. `min_score` changes only what is listed."""
         if min_score is not None and not 0 <= min_score <= 1:
             raise GreenflyError(f"A minimum score lies between 0 and 1, not at {min_score}.")
-        if not isinstance(photo, Photo):
-            photo = read_photo(photo)
-        pyramid = Pyramid(photo.pixels)
+        view = photo if isinstance(photo, PhotoView) else self.view(photo)
+        photo, pyramid = view.photo, view.pyramid
         floor = min(*self.thresholds.values(), WEAKEST_CANDIDATE, 1 if min_score is None else min_score)
-        found, scene = self._detect(pyramid, max(floor, LOWEST_SCORE))
+        found, scene = self._detect(view, max(floor, LOWEST_SCORE))
         quality, risk = self._quality.judge(pyramid, found, self.thresholds, scene)
         counted = above_thresholds(found, self.thresholds)
         counts = counted.counts(self.labels)
@@ -127,7 +130,7 @@ class Counter:
 
     def find(self, pixels: Pixels, floor: float) -> Boxes:
         """Every detection that scores `floor` or more, best first."""
-        found, _ = self._detect(Pyramid(pixels), min(floor, WEAKEST_CANDIDATE))
+        found, _ = self._detect(self.view(pixels), min(floor, WEAKEST_CANDIDATE))
         return found[found.scores >= floor]
 
     def recounted(self, result: Result, counted: Boxes) -> Result:
@@ -139,40 +142,91 @@ class Counter:
     def for_video(self) -> "Counter":
         """The same networks, with the default mode's effort cut to what a frame has time for."""
         counter = copy.copy(self)
-        counter._effort = _ON_VIDEO if self.mode == "default" else self._effort
+        counter._effort = _ON_VIDEO if self._effort is EFFORTS["default"] else self._effort
         return counter
 
-    def _load_verifier(self) -> Verifier | None:
-        if self.model.verifier and self._effort.windows:
-            return Verifier(self.model, self._device, self.thresholds)
-        return None
+    def view(self, photo: PhotoSource | Photo) -> PhotoView:
+        return PhotoView(photo if isinstance(photo, Photo) else read_photo(photo), self.model.plan)
 
-    def _detect(self, photo: Pyramid, floor: float) -> tuple[Boxes, Floats | None]:
-        """The detections, and the encoder's description of the whole photo if it is used."""
-        lit = photo.brightened() if self.model.plan.any_camera else photo
-        first = first_scale(lit, self.model.plan)
-        found = self._propose(lit, floor, first)
+    def with_lessons(self, lessons: bytes) -> "Counter":
+        """The same networks, with these lessons in place of their own."""
+        read = Lessons.unpacked(lessons)
+        if read.networks != networks_id(self.model):
+            raise GreenflyError("These lessons were taught to another model. Teach this one from the same marks.")
+        taught = tuple(label for label in read.examples if label not in (*self.model.network_labels, BACKGROUND))
+        counter = copy.copy(self)
+        counter._use(self.model.with_lessons(lessons, taught, read.examples))
+        return counter
+
+    def prepare(self, view: PhotoView) -> None:
+        """Do now what teaching on this photo will need."""
+        self.candidates(view, Search(weak=True))
+
+    def proposals(self, view: PhotoView) -> Boxes:
+        """All that the small network sees, however faintly."""
+        effort = self._effort if self._effort.windows else EFFORTS["default"]
+        return view.once("proposals", lambda: self._propose(view, _WEAKEST_PROPOSAL, effort))
+
+    def candidates(self, view: PhotoView, search: Search, sample: int | None = None) -> Described:
+        """What lessons choose from. With `sample`, just so many windows of each part that is not yet known."""
+        described = self._describer.candidates(view, self.proposals(view), search, sample)
+        return described._replace(found=self._in_context(described.found, self._scene(view)))
+
+    def describe(self, view: PhotoView, found: Boxes) -> Described:
+        """Each in a window of its own, and with the networks' verdict before any lesson."""
+        described = self._describer.each_alone(view, found)
+        return described._replace(found=self._in_context(described.found, self._scene(view)))
+
+    @functools.cached_property
+    def _describer(self) -> Describer:
+        return Describer(self.model, self._device)
+
+    def _use(self, model: Model) -> None:
+        # Lessons need the encoder, so nothing would be gained by going without the verifier.
+        mode = "default" if model.lessons and self.mode == "fast" else self.mode
+        self.model, self.labels, self._effort = model, model.card.labels, EFFORTS[mode]
+        self.model_id = model.id if mode == "default" else f"{model.id}-{mode}"
+        calibration = model.calibration(mode)
+        self.thresholds, self.range_widths = calibration.thresholds, calibration.range_widths
+        self.lessons = Lessons.unpacked(model.lessons) if model.lessons else None
+        verifies = model.verifier and self._effort.windows
+        self._verifier = self._describer.verifier if verifies else None
+
+    def _detect(self, view: PhotoView, floor: float) -> tuple[Boxes, Floats | None]:
+        """The detections, best first, and the encoder's description of the whole photo if it is used."""
+        if self.lessons:
+            found = self.lessons.applied(self.candidates(view, self.lessons.search), self.thresholds)
+            return suppress(found[found.scores >= floor], self.model.plan.max_overlap), self._scene(view)
+        found = self._propose(view, floor, self._effort)
         if not (self._verifier and self._effort.windows):
             return found, None
-        describing = self._device.submit(self._verifier.describe, photo)
+        describing = self._device.submit(self._verifier.describe, view.pyramid)
         small, large = self._effort.windows
-        # Much enlarged, a speck would be shown as large as an aphid that is plain to see, and pass for one.
-        scale = first if first < 0.5 else 1
-        seen = Pyramid(lit.at(scale)) if scale < 1 else lit
-        budget = large if seen.width * seen.height > _LARGE else small
-        found = self._verifier.verify(seen, found.with_corners(found.corners * scale), budget)
-        found = found.with_corners(found.corners / scale)
+        budget, scale = large if view.shown.width * view.shown.height > _LARGE else small, view.shown_scale
+        found = self._verifier.verify(view.shown, found.with_corners(found.corners * scale), budget, self.thresholds)
         scene = describing.result()
-        return (in_context(found, self._quality.probes(scene).infested) if self.model.quality else found), scene
+        found = self._in_context(found.with_corners(found.corners / scale), scene)
+        return found[np.argsort(-found.scores, kind="stable")], scene
 
-    def _propose(self, photo: Pyramid, floor: float, first: float) -> Boxes:
-        plan = self.model.plan
+    def _scene(self, view: PhotoView) -> Floats | None:
+        verifier = self._describer.verifier
+        return view.once("scene", lambda: verifier.describe(view.pyramid) if verifier else None)
 
-        def in_one_view(view: Pyramid, least: float, scale: float) -> Boxes:
-            return detect(view, self._network, plan, least, scale, self._effort.hints_above)
+    def _in_context(self, found: Boxes, scene: Floats | None) -> Boxes:
+        return (
+            in_context(found, self._quality.probes(scene).infested)
+            if scene is not None and self.model.quality
+            else found
+        )
 
-        costs = itertools.accumulate(photo.width * photo.height * (first * view.zoom) ** 2 for view in VIEWS)
-        views = [view for view, cost in zip(VIEWS, costs, strict=True) if cost <= self._effort.view_pixels]
+    def _propose(self, view: PhotoView, floor: float, effort: Effort) -> Boxes:
+        plan, photo, first = self.model.plan, view.lit, view.first_scale
+
+        def in_one_view(seen: Pyramid, least: float, scale: float) -> Boxes:
+            return detect(seen, self._network, plan, least, scale, effort.hints_above)
+
+        costs = itertools.accumulate(photo.width * photo.height * (first * each.zoom) ** 2 for each in VIEWS)
+        views = [each for each, cost in zip(VIEWS, costs, strict=True) if cost <= effort.view_pixels]
         if len(views) > 1 and (plan.any_camera or self.mode == "thorough"):
             return detect_in_views(photo, in_one_view, plan, floor, first, views)
         return in_one_view(photo, floor, first)

@@ -65,10 +65,9 @@ class Window(NamedTuple):
 
 
 class Verifier:
-    def __init__(self, model: Model, device: Device, thresholds: dict[str, float]) -> None:
+    def __init__(self, model: Model, device: Device) -> None:
         self._encoder, self._head, self._device = device.load(model.encoder), device.load(model.verifier), device
-        self._labels = np.array(model.card.labels)
-        self._thresholds = thresholds
+        self._labels = np.array(model.network_labels)
 
     def describe(self, photo: Pyramid) -> Floats:
         """The features of the whole photo, seen as one window."""
@@ -77,21 +76,17 @@ class Verifier:
         tokens = self._encoder(np.asarray(thumbnail, np.uint8))[0][0]
         return np.concatenate([tokens[0], tokens[1:].mean(axis=0)])
 
-    def verify(self, photo: Pyramid, found: Boxes, budget: WindowBudget) -> Boxes:
+    def verify(self, photo: Pyramid, found: Boxes, budget: WindowBudget, thresholds: dict[str, float]) -> Boxes:
         """The detections, rescored and best first. Those too weak to be candidates keep their scores."""
         weak, found = found[found.scores < WEAKEST_CANDIDATE], found[found.scores >= WEAKEST_CANDIDATE]
-        limits = _log_odds(found.per_label(self._thresholds))
-        before = _log_odds(found.scores)
+        limits = log_odds(found.per_label(thresholds))
+        before = log_odds(found.scores)
         after, labels, seen = before.copy(), found.labels.astype(self._labels.dtype), np.zeros(len(found), bool)
 
         def look(windows: Sequence[Window]) -> None:
-            for window, logits in zip(
-                windows, self._device.map(partial(self._logits, photo, found), windows), strict=True
-            ):
-                own = window.members
-                after[own] = (1 - WEIGHT) * before[own] + WEIGHT * logits[:, 0]
-                prior = (found.labels[own, None] == self._labels) * _LABEL_PRIOR
-                labels[own], seen[own] = self._labels[(logits[:, 1:] + prior).argmax(axis=1)], True
+            judged = self._device.map(partial(self._in_window, photo, found), windows)
+            for own, new in zip((window.members for window in windows), judged, strict=True):
+                after[own], labels[own], seen[own] = log_odds(new.scores), new.labels, True
 
         windows = windows_around(found, photo.width, photo.height)
         first = list(itertools.islice(windows, budget.all_within + 1))
@@ -108,13 +103,19 @@ class Verifier:
             more = min(2 * probes, budget.most - probes)
             look(list(itertools.islice(windows, more)))
             probes += more
-        found = Boxes.join([Boxes(found.corners, labels, 1 / (1 + np.exp(-after))), weak])
+        found = Boxes.join([Boxes(found.corners, labels, chance(after)), weak])
         return found[np.argsort(-found.scores, kind="stable")]
 
-    def _logits(self, photo: Pyramid, found: Boxes, window: Window) -> Floats:
-        """For each member: being an insect, and then being each label."""
-        tokens = self._encoder(window.cut(photo))[0][0]
-        return np.array(self._head(tokens, window.inside(found.corners[window.members]))[0][0])
+    def rescored(self, inside: Boxes, tokens: Floats) -> Boxes:
+        """Candidates in a window's own pixels, given the encoder's tokens for that window."""
+        logits = self._head(tokens, inside.corners)[0][0]  # of being an insect, and then of each label
+        prior = (inside.labels[:, None] == self._labels) * _LABEL_PRIOR
+        scores = chance((1 - WEIGHT) * log_odds(inside.scores) + WEIGHT * logits[:, 0])
+        return Boxes(inside.corners, self._labels[(logits[:, 1:] + prior).argmax(axis=1)], scores)
+
+    def _in_window(self, photo: Pyramid, found: Boxes, window: Window) -> Boxes:
+        own = found[window.members]
+        return self.rescored(own.with_corners(window.inside(own.corners)), self._encoder(window.cut(photo))[0][0])
 
 
 def in_context(found: Boxes, infested: float) -> Boxes:
@@ -124,15 +125,15 @@ def in_context(found: Boxes, infested: float) -> Boxes:
     """
     lift = np.clip(_LIFT_PER_LOG_ODDS * (infested - _LIFT_FROM), 0, _MOST_LIFT)
     is_lifted = found.are_aphids & (found.scores >= WEAKEST_CANDIDATE)
-    scores = np.where(is_lifted, 1 / (1 + np.exp(-_log_odds(found.scores) - lift)), found.scores)
-    return Boxes(found.corners, found.labels, scores)[np.argsort(-scores, kind="stable")]
+    scores = np.where(is_lifted, chance(log_odds(found.scores) + lift), found.scores)
+    return Boxes(found.corners, found.labels, scores)
 
 
 def windows_around(found: Boxes, width: int, height: int) -> Iterator[Window]:
     """Windows that share out all candidates. They come in a fixed random order, those of high scores sooner."""
     centres, lengths = found.centres, np.maximum(found.lengths, 1)
     zooms = np.minimum(np.minimum(5.5 / np.sqrt(lengths), _LONGEST_SHOWN / lengths), _MOST_ZOOM)
-    waiting = np.argsort(np.random.default_rng(0).exponential(size=len(found)) / found.scores**3)
+    waiting = np.argsort(np.random.default_rng(0).exponential(size=len(found)) / np.maximum(found.scores, 0.01) ** 3)
     while len(waiting):
         seed, zoom = waiting[0], float(zooms[waiting[0]])
         reach = (WINDOW / 2 - _MARGIN) / zoom
@@ -164,6 +165,11 @@ def _along_line(before: Floats, after: Floats, rest: Floats) -> Floats:
     return moved
 
 
-def _log_odds(scores: Floats) -> Floats:
+def chance(odds: Floats) -> Floats:
+    """The inverse of `log_odds`."""
+    return np.asarray(1 / (1 + np.exp(-odds)))
+
+
+def log_odds(scores: Floats) -> Floats:
     kept = scores.clip(1e-4, 1 - 1e-4)
     return np.asarray(np.log(kept / (1 - kept)))

@@ -17,7 +17,7 @@ from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
 from safetensors import SafetensorError
 
 from greenfly.core.boxes import Pixels
-from greenfly.core.model import Model, ModelCard, bundled_quality, damaged_model
+from greenfly.core.model import Model, ModelCard, bundled_part, damaged_model
 from greenfly.detect.counter import Counter
 from greenfly.evaluate.calibrate import calibrate
 from greenfly.evaluate.evaluation import Evaluation, evaluate
@@ -51,7 +51,7 @@ def starting_detector(job: TrainingJob) -> Detector:
 
 
 def detector_of(model: Model) -> Detector:
-    detector = build_detector(model.card.architecture, len(model.card.labels), pretrained=False)
+    detector = build_detector(model.card.architecture, len(model.network_labels), pretrained=False)
     try:
         detector.load_state_dict(safetensors.torch.load(model.weights))
     except (SafetensorError, RuntimeError) as error:
@@ -76,7 +76,7 @@ def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], ste
     graph = counting_graph(detector, examples)
     unset = dict.fromkeys(job.labels, 1.0)
     model = Model(card, detector.head.plan, unset, None, graph, _float_weights(detector), job.learned_from)
-    model = replace(model, quality=start.quality if start and start.quality else bundled_quality())
+    model = replace(model, quality=start.quality if start and start.quality else bundled_part("quality"))
     counter = Counter(model)
     found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
     thresholds, widths, note = calibrate(job.labels, [(job.validation[name], found[name]) for name in found])

@@ -1,0 +1,1 @@
+"""Learning from a few marked examples, in seconds and without torch."""
