@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from greenfly.errors import GreenflyError
+from greenfly.web.migrations import APPLICATION, FORMAT, migrate
 
 FILE_NAME = "greenfly.sqlite"
-MIGRATIONS = (Path(__file__).with_name("schema.sql").read_text("utf-8"),)
-"""The Nth brings a store from format N - 1 to format N."""
 
-_APPLICATION = 0x67666C79  # "gfly"
 _WAIT_SECONDS = 60
 
 Connection = sqlite3.Connection
@@ -74,17 +72,16 @@ class Database:
         version, application = (
             connection.execute(f"PRAGMA {n}").fetchone()[0] for n in ("user_version", "application_id")
         )
-        if application != _APPLICATION and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if application != APPLICATION and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise GreenflyError(f"{self.path}: this is not a greenfly store, and is left alone. Change --store.")
-        if version > len(MIGRATIONS):
+        if version > FORMAT:
             raise GreenflyError(
-                f"{self.path}: this store has format {version}, and this greenfly reads up to {len(MIGRATIONS)}. "
+                f"{self.path}: this store has format {version}, and this greenfly reads up to {FORMAT}. "
                 "Upgrade greenfly."
             )
         connection.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            stamp = f"PRAGMA user_version = {number}; PRAGMA application_id = {_APPLICATION};"
-            connection.executescript(f"BEGIN IMMEDIATE; {script}\n{stamp} COMMIT;")
+        if version < FORMAT:
+            migrate(connection, version)
 
 
 def insert(connection: Connection, table: str, row: Mapping[str, object], replace: bool = False) -> int:

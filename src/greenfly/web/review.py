@@ -1,5 +1,6 @@
 """A user's corrections to one photo, and what they come to."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -11,12 +12,10 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.geometry import overlaps
-from greenfly.core.kinds import APHID
-from greenfly.core.ranges import spread
+from greenfly.core.kinds import APHID, BACKGROUND, aphid_count, has_kinds, insect_count
+from greenfly.core.ranges import APHIDS, spread
 from greenfly.monitor.records import RANGE_DEVIATIONS
 
-NOT_ALIVE = ("mummy", "dead")
-"""Labels that a user can give besides the model's. They are no aphids to a trend."""
 _SAME_INSECT = 0.3
 
 CountRecord = dict[str, Any]
@@ -35,28 +34,50 @@ class Review:
     checked_regions: list[Polygon] = field(default_factory=list)
     """Parts in which every insect is marked, to learn from."""
     own: list[Box] = field(default_factory=list)
-    """The boxes that the user drew or relabelled."""
+    """The boxes that the user drew, relabelled or confirmed."""
     removed: list[Box] = field(default_factory=list)
     """The boxes of any model that the user did away with."""
+    taught: bool = False
+    """Whether the other boxes were found with the help of those two."""
 
     @classmethod
     def unchanged(cls, record: CountRecord) -> "Review":
         return cls([(*found["box"], found["label"]) for found in record["detections"]])
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Review":
-        boxes: dict[str, Any] = {name: list(map(tuple, stored[name])) for name in ("boxes", "own", "removed")}
-        return cls(**stored | boxes)
+    def stored(cls, text: str | None, record: CountRecord) -> "Review":
+        """From its JSON, which a photo lacks until it is changed."""
+        if text is None:
+            return cls.unchanged(record)
+        parts = json.loads(text)
+        return cls(**parts | {name: list(map(tuple, parts[name])) for name in ("boxes", "own", "removed")})
 
     @property
     def is_corrected(self) -> bool:
-        return bool(self.own or self.removed or self.checked)
+        return bool(self.own or self.removed or self.checked or self.taught)
 
-    def after(self, earlier: "Review") -> "Review":
-        """This review, with what the user has changed since a model counted."""
-        by_models = {*earlier.boxes, *earlier.removed} - set(earlier.own)
+    @property
+    def proposed(self) -> list[Box]:
+        """The boxes that rest on a model's word alone, whether they stand or were removed."""
+        return sorted({*self.boxes, *self.removed} - set(self.own))
+
+    def after(self, proposed: list[Box]) -> "Review":
+        """This review, with what the user has made of a model's boxes."""
+        by_models = set(proposed)
         own, removed = [box for box in self.boxes if box not in by_models], sorted(by_models - set(self.boxes))
-        return Review(self.boxes, self.region, self.checked, self.checked_regions, own, removed)
+        return replace(self, own=own, removed=removed)
+
+    def marks(self) -> list[Box]:
+        """What the user has pointed out. A box that was relabelled, or was one of two on an insect, is no background."""
+        false = compress(self.removed, ~_lie_on(self.removed, self.boxes))
+        return [*map(_as_point_if_tapped, self.own), *((*box[:4], BACKGROUND) for box in false)]
+
+    def is_open(self, boxes: list[Box]) -> NDArray[np.bool_]:
+        """Which of these finds the user has had no say on, and would change the count by ruling on."""
+        standing = set(self.boxes)
+        is_double = _lie_on(boxes, self.boxes) & np.array([box not in standing for box in boxes], bool)
+        is_settled = _within_any(boxes, self.checked_regions) | _lie_on(boxes, self.own + self.removed)
+        return within(boxes, self.region) & ~(is_double | is_settled)
 
     def recounted(self, record: CountRecord) -> "Review":
         """Another model's detections, wherever the user has had no say."""
@@ -80,23 +101,29 @@ class Review:
 
 
 def model_count(record: CountRecord, region: Polygon | None) -> int:
-    return Review(Review.unchanged(record).boxes, region).counts()[APHID]
+    return aphid_count(Review(Review.unchanged(record).boxes, region).counts())
+
+
+def aphid_range(record: CountRecord) -> list[int] | None:
+    ends: list[int] | None = (record["range"] or {}).get(APHIDS if has_kinds(record["counts"]) else APHID)
+    return ends
 
 
 def figures(record: CountRecord, review: Review) -> dict[str, Any]:
     """The columns that follow from a photo's detections. A poor photo has no count until a person has checked it."""
     counts, usable = review.counts(), record["quality"] == "ok"
-    by_model = model_count(record, review.region)
-    _, high = (record["range"] or {}).get(APHID) or (0, 0)
-    reach = max(high - record["counts"][APHID], 0) * spread(by_model) / spread(record["counts"][APHID])
+    count, by_model, whole = aphid_count(counts), model_count(record, review.region), aphid_count(record["counts"])
+    _, high = aphid_range(record) or (0, 0)
+    reach, has_count = max(high - whole, 0) * spread(by_model) / spread(whole), usable or review.checked
     return {
         "model": record["model"],
         "quality": record["quality"],
         "model_count": by_model if usable else None,
-        "count": counts[APHID] if usable or review.checked else None,
-        "insects": counts.total() if review.checked or (usable and "insect" in record["counts"]) else None,
+        "count": count if has_count else None,
+        "by_label": json.dumps(dict.fromkeys(record["counts"], 0) | counts) if has_count else None,
+        "insects": insect_count(counts) if review.checked or (usable and "insect" in record["counts"]) else None,
         "error": 0.0 if review.checked else reach / RANGE_DEVIATIONS,
-        "corrected": review.is_corrected or counts[APHID] != by_model,
+        "corrected": review.is_corrected or count != by_model,
         "checked": review.checked,
         "teaches": review.checked or bool(review.checked_regions),
     }
@@ -114,6 +141,13 @@ def within(boxes: list[Box], region: Polygon | None) -> NDArray[np.bool_]:
     return np.array(
         [cv2.pointPolygonTest(outline, centre, False) >= 0 for centre in as_boxes(boxes).centres.tolist()], bool
     )
+
+
+def _as_point_if_tapped(box: Box) -> Box:
+    """A tap gives a square as large as its neighbours, which says nothing of this insect's size."""
+    x1, y1, x2, y2, label = box
+    x, y = (x1 + x2) / 2, (y1 + y2) / 2
+    return (x, y, x, y, label) if abs((x2 - x1) - (y2 - y1)) < 0.015 else box
 
 
 def _lie_on(boxes: list[Box], others: list[Box]) -> NDArray[np.bool_]:

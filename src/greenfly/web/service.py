@@ -5,6 +5,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from greenfly.core.kinds import APHID
+from greenfly.core.kinds import is_aphid
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
@@ -20,11 +21,14 @@ from greenfly.images.pyramid import reduced
 from greenfly.images.read import Photo, read_upload
 from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
-from greenfly.web.store import Counted, Models, Photos, Places
+from greenfly.web.review import Box
+from greenfly.web.store import Counted, Lessons, Models, Photos, Places
+from greenfly.web.teaching import Teacher
 
 MAX_UPLOAD_PIXELS = 210_000_000
 PHOTOS_AT_ONCE = 3
 
+_USUAL_LABELS = ("insect", "mummy", "dead", "winged")
 _THUMBNAIL = 360
 _NEAR_THRESHOLD = 0.15
 _DOUBT_OF_A_POOR_PHOTO = 1_000
@@ -38,10 +42,16 @@ class Service:
         self.rules = read_rules(own_rules)
         self.database = Database(folder)
         self.photos, self.places, self.models = Photos(self.database), Places(self.database), Models(self.database)
-        self.counter = Counter(self.models.active())
+        self.lessons = Lessons(self.database)
+        self.teacher = self._new_teacher()
         self.tasks = Tasks()
         self.decoding = threading.Semaphore(PHOTOS_AT_ONCE)
         """Held while a photo's pixels are in memory."""
+
+    @property
+    def counter(self) -> Counter:
+        """The model in use, without any place's lessons."""
+        return self.teacher.counter
 
     def close(self) -> None:
         self.tasks.stop()
@@ -55,42 +65,64 @@ class Service:
             if row["deleted"]:
                 self.photos.change(known, None, tags | {"day": _day(tags, row["taken"]), "deleted": False})
             return known, row["deleted"]
+        counter = self.teacher.counter_for(tags["place"])
         with self.decoding:
             photo = read_upload(data, name, MAX_UPLOAD_PIXELS)
-            counted, step = self._count(photo), max(max(photo.pixels.shape) // (4 * _THUMBNAIL), 1)
+            counted, step = _count(counter, photo), max(max(photo.pixels.shape) // (4 * _THUMBNAIL), 1)
             thumbnail = encode_jpeg(reduced(photo.pixels[::step, ::step], _THUMBNAIL), 80)
         day = _day(tags, photo.taken)
         return self.photos.add(tags | {"digest": digest, "name": name, "day": day}, counted, data, thumbnail)
 
     def switch_to(self, model: str) -> None:
         self.models.activate(model)
-        self.counter = Counter(self.models.active())
+        self.teacher = self._new_teacher()
 
-    def counted_by_others(self) -> list[int]:
-        return self.photos.numbers("model != ?", self.counter.model_id)
+    def counted_by_others(self, place: str | None = None) -> list[int]:
+        """Than the model in use, with the lessons that their place has now."""
+        places = self.places.names() if place is None else [place]
+        models = {name: self.teacher.model_for(name) for name in places}
+        return sorted(n for each in models.items() for n in self.photos.numbers("place = ? AND model IS NOT ?", *each))
 
-    def recount(self, report: Progress) -> None:
-        """With the model in use, keeping every correction."""
-        numbers = self.counted_by_others()
+    def recount(self, report: Progress, place: str | None = None) -> None:
+        """Every correction is kept, and where marks had found more like them, they do so again."""
+        numbers = self.counted_by_others(place)
         for done, number in enumerate(numbers):
             report(done / len(numbers))
+            row, _, review = self.photos.get(number)
+            counter, found_more = self.teacher.counter_for(row["place"]), None
             with self.decoding:
-                counted = self._count(self.read(number))
-            self.photos.recount(number, counted)
+                counted = _count(counter, self.read(number))
+            if review.taught and not review.checked:
+                with suppress(GreenflyError):  # Its marks may since have become too few.
+                    found_more = self.teacher.count_with_marks(number)[0].to_record()
+            self.photos.recount(number, counted, found_more)
+
+    def labels_for(self, number: int, boxes: list[Box]) -> dict[str, list[str]]:
+        """The labels to offer on a photo with these boxes, and those of them that add to the aphid count."""
+        known = self.places.labels(self.photos.get(number).row["place"])
+        labels = list(dict.fromkeys([*self.counter.labels, *_USUAL_LABELS, *known, *(box[4] for box in boxes)]))
+        return {"labels": labels, "aphid_labels": list(filter(is_aphid, labels))}
+
+    def spelled_label(self, name: str) -> str:
+        """As the model spells it, or else in small letters. Phones add capitals unasked."""
+        return next((label for label in self.counter.labels if label.lower() == name.lower()), name.lower())
 
     def read(self, number: int) -> Photo:
         return read_upload(
             self.photos.picture(number, "original"), self.photos.get(number).row["name"], MAX_UPLOAD_PIXELS
         )
 
-    def _count(self, photo: Photo) -> Counted:
-        """Its doubt is the number of detections that score near the threshold, over the root of its count."""
-        counter = self.counter
-        threshold = counter.thresholds[APHID]
-        result = counter.count(photo, max(min(counter.thresholds.values()) - _NEAR_THRESHOLD, 0))
-        near = np.count_nonzero(np.abs(result.detections.scores - threshold) < _NEAR_THRESHOLD)
-        doubt = near / math.sqrt(len(result.counted) + 1) if result.quality == "ok" else _DOUBT_OF_A_POOR_PHOTO
-        return Counted(replace(result, detections=result.counted).to_record(), float(doubt))
+    def _new_teacher(self) -> Teacher:
+        return Teacher(Counter(self.models.active()), self.photos, self.lessons, self.read)
+
+
+def _count(counter: Counter, photo: Photo) -> Counted:
+    """Its doubt is the number of detections that score near their threshold, over the root of its count."""
+    result = counter.count(photo, max(min(counter.thresholds.values()) - _NEAR_THRESHOLD, 0))
+    found = result.detections
+    near = np.count_nonzero(np.abs(found.scores - found.per_label(counter.thresholds)) < _NEAR_THRESHOLD)
+    doubt = near / math.sqrt(len(result.counted) + 1) if result.quality == "ok" else _DOUBT_OF_A_POOR_PHOTO
+    return Counted(replace(result, detections=result.counted).to_record(), float(doubt))
 
 
 def _day(tags: dict[str, Any], taken: str | None) -> str:

@@ -1,8 +1,8 @@
-"""What the app stores, table by table: photos, places, models and audits. schema.sql has the columns."""
+"""What the app stores, table by table: photos, places, lessons, models and audits. migrations/ has the columns."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date, datetime
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -16,7 +16,9 @@ from greenfly.monitor.climate import ClimateDay, Readings, climate_days
 from greenfly.monitor.records import Event, Record
 from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
-from greenfly.web.review import CountRecord, Review, figures, model_count
+from greenfly.web.review import Box, CountRecord, Review, figures, model_count
+
+UNNAMED_PLACE = "No place"
 
 _LISTINGS = {
     "newest": ("deleted = 0", "id DESC"),
@@ -26,9 +28,12 @@ _LISTINGS = {
 }
 _FLAGS = ("picked", "corrected", "checked", "teaches", "deleted")
 _NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
+BY_LABEL = """CASE WHEN digest IS NULL AND count = 0 THEN '+{}' WHEN corrected THEN '+' || by_label ELSE by_label END"""
+"""SQL for what `counts_by_label` takes. The plus says that a person has had a say."""
 # The columns of a Record.
-_RECORDS = """SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
-picked FROM photos"""
+_RECORDS = f"""SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
+picked, {BY_LABEL} FROM photos"""
+_RECENT = 200
 
 Row = dict[str, Any]
 Listing = Literal["newest", "uncertain", "audit", "deleted"]
@@ -88,48 +93,54 @@ class Photos:
         condition, values = (condition, ()) if place is None else (f"{condition} AND place = ?", (place,))
         query = f"SELECT * FROM photos WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
         (total,) = self._database.rows(f"SELECT count(*) AS n FROM photos WHERE {condition}", *values)
-        return list(map(_with_flags, self._database.rows(query, *values, limit, offset))), total["n"]
+        return list(map(_decoded, self._database.rows(query, *values, limit, offset))), total["n"]
 
     def numbers(self, condition: str, *values: object) -> list[int]:
         """Of the photos, not deleted, that meet our own SQL `condition`."""
         query = f"SELECT id FROM photos WHERE deleted = 0 AND digest IS NOT NULL AND {condition} ORDER BY id"
         return [row["id"] for row in self._database.rows(query, *values)]
 
-    def change(self, number: int, revision: int | None, columns: Row, review: Review | None = None) -> None:
+    def change(self, number: int, revision: int | None, columns: Row) -> None:
         """Only if the photo is still at `revision`. None is for changes that lose nothing."""
         with self._database.writing() as connection:
-            row, record, earlier = _stored(connection, number)
-            if revision not in (None, row["revision"]):
-                raise ConflictError("This photo was changed elsewhere, so this change was not saved. Load it again.")
-            if review is not None:
-                if record is None:
-                    raise NotFoundError("This count has no photo to review.")
-                review = review.after(earlier)
-                connection.execute("UPDATE finds SET review = ? WHERE photo = ?", (json.dumps(vars(review)), number))
-                columns = columns | figures(record, review)
+            _stored(connection, number, revision)
             _update(connection, number, columns)
 
-    def recount(self, number: int, counted: Counted) -> None:
+    def review(self, number: int, revision: int, review: Review, proposed: list[Box] | None) -> None:
+        """`proposed` is None if no model has had a say since the last review."""
         with self._database.writing() as connection:
-            review = _stored(connection, number).review.recounted(counted.record)
+            _, record, earlier = _stored(connection, number, revision)
+            if record is None:
+                raise NotFoundError("This count has no photo to review.")
+            if proposed is None:
+                review, proposed = replace(review, taught=earlier.taught), earlier.proposed
+            review = review.after(proposed)
+            connection.execute("UPDATE finds SET review = ? WHERE photo = ?", (json.dumps(vars(review)), number))
+            _update(connection, number, figures(record, review))
+
+    def recount(self, number: int, counted: Counted, found_more: CountRecord | None) -> None:
+        """`found_more` is by the same model, taught the photo's marks."""
+        with self._database.writing() as connection:
+            review = _stored(connection, number).review.recounted(found_more or counted.record)
+            review = replace(review, taught=found_more is not None)
             texts = json.dumps(counted.record), json.dumps(vars(review))
             connection.execute("UPDATE finds SET record = ?, review = ? WHERE photo = ?", (*texts, number))
             _update(connection, number, figures(counted.record, review) | {"doubt": counted.doubt})
 
 
-def _stored(connection: Connection, number: int) -> Stored:
+def _stored(connection: Connection, number: int, revision: int | None = None) -> Stored:
     query = "SELECT photos.*, record, review FROM photos LEFT JOIN finds ON photo = id WHERE id = ?"
     if (found := connection.execute(query, (number,)).fetchone()) is None:
         raise NotFoundError(f"There is no photo {number}.")
-    row = _with_flags(dict(found))
-    record, review = (json.loads(row.pop(name) or "null") for name in ("record", "review"))
-    if record is None:
-        return Stored(row, None, Review([]))
-    return Stored(row, record, Review.from_json(review) if review else Review.unchanged(record))
+    if revision not in (None, found["revision"]):
+        raise ConflictError("This photo was changed elsewhere, so this change was not saved. Load it again.")
+    row = _decoded(dict(found))
+    record, review = json.loads(row.pop("record") or "null"), row.pop("review")
+    return Stored(row, record, Review([]) if record is None else Review.stored(review, record))
 
 
-def _with_flags(row: Row) -> Row:
-    return row | {name: bool(row[name]) for name in _FLAGS}
+def _decoded(row: Row) -> Row:
+    return row | {name: bool(row[name]) for name in _FLAGS} | {"by_label": json.loads(row["by_label"] or "null")}
 
 
 def _update(connection: Connection, number: int, columns: Mapping[str, object]) -> None:
@@ -168,10 +179,17 @@ class Places:
             cursor = connection.cursor()
             cursor.row_factory = None
             if place is None:  # By the index, it would jump about the table once for each place.
-                rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0")
+                rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0").fetchall()
             else:
-                rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,))
-            return [tuple.__new__(Record, (day_of(row[0]), *row[1:])) for row in rows]
+                rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,)).fetchall()
+        by_label = counts_by_label([(row[0], row[1], row[-1]) for row in rows])
+        return [tuple.__new__(Record, (day_of(r[0]), *r[1:-1], own)) for r, own in zip(rows, by_label, strict=True)]
+
+    def labels(self, place: str) -> list[str]:
+        """Those of its latest photos."""
+        query = """SELECT DISTINCT key FROM (SELECT by_label FROM photos WHERE deleted = 0 AND place = ?
+        ORDER BY id DESC LIMIT ?), json_each(by_label) ORDER BY key"""
+        return [row["key"] for row in self._database.rows(query, place, _RECENT)]
 
     def event_rows(self) -> list[Row]:
         return self._database.rows("SELECT id, day, place, action, unit FROM events WHERE deleted = 0 ORDER BY day, id")
@@ -220,6 +238,53 @@ class Places:
 
 def _among(names: list[str], name: str) -> str:
     return next((known for known in names if known.casefold() == name.casefold()), name)
+
+
+def counts_by_label(rows: list[tuple[str, str, str | None]]) -> list[dict[str, int] | None]:
+    """From each record's day, place and `BY_LABEL`.
+
+    A person who marks a mummy on one leaf has looked for mummies on the others that they went over on that visit.
+    Without those zeros, a kind's share would come only from the leaves that have it.
+    """
+    distinct = list(dict.fromkeys(row for row in rows if row[2]))
+    parsed = {text: json.loads(text.lstrip("+")) for text in {row[2] for row in distinct} if text}
+    zeros: dict[tuple[str, str], dict[str, int]] = {}
+    for day, place, text in distinct:
+        zeros.setdefault((day, place), {}).update(dict.fromkeys(parsed[text or ""], 0))
+    filled = {row: zeros[row[:2]] | parsed[text] for row in distinct if (text := row[2] or "")[0] == "+"}
+    return [filled.get(row) or parsed.get(row[2] or "") for row in rows]
+
+
+class Example(NamedTuple):
+    photo: int
+    marks: tuple[Box, ...]
+
+
+class Lessons:
+    """The marks that are kept for each place, and what they have taught a model."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def examples(self, place: str) -> tuple[Example, ...]:
+        rows = self._database.rows("SELECT photo, marks FROM examples WHERE place = ? ORDER BY id", place)
+        return tuple(Example(row["photo"], tuple(map(tuple, json.loads(row["marks"])))) for row in rows)
+
+    def replace(self, place: str, examples: tuple[Example, ...], taught: Mapping[str, tuple[str, bytes]]) -> None:
+        """`taught` has, by key, the id of the taught model and its lessons."""
+        with self._database.writing() as connection:
+            for table in ("examples", "lessons"):
+                connection.execute(f"DELETE FROM {table} WHERE place = ?", (place,))
+            for photo, marks in examples:
+                insert(connection, "examples", {"place": place, "photo": photo, "marks": json.dumps(marks)})
+            for key, (model, file) in taught.items():
+                insert(connection, "lessons", {"place": place, "key": key, "model": model, "file": file})
+
+    def model(self, key: str) -> str | None:
+        return next((row["model"] for row in self._database.rows("SELECT model FROM lessons WHERE key = ?", key)), None)
+
+    def file(self, key: str) -> bytes | None:
+        return next((row["file"] for row in self._database.rows("SELECT file FROM lessons WHERE key = ?", key)), None)
 
 
 class Models:

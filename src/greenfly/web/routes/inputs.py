@@ -6,14 +6,17 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from greenfly.core.kinds import BACKGROUND
+from greenfly.errors import GreenflyError
 from greenfly.io.text import tidy_name
 from greenfly.monitor.records import Action, Kind
 from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.service import Service
+from greenfly.web.store import UNNAMED_PLACE
 
 MOST_BOXES = 100_000
 MOST_CORNERS = 2_000
-UNNAMED_PLACE = "No place"
+MOST_LABELS = 40
 
 
 def _service(request: Request) -> Service:
@@ -21,12 +24,22 @@ def _service(request: Request) -> Service:
     return service
 
 
+def _label(name: str) -> str:
+    if not name:
+        raise GreenflyError("A label needs a name.")
+    if name.lower() == BACKGROUND:
+        raise GreenflyError("To mark something as background, remove its box.")
+    return name
+
+
 App = Annotated[Service, Depends(_service)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
 Name = Annotated[str, Field(max_length=120), AfterValidator(tidy_name)]
 PlaceName = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
+Label = Annotated[Name, AfterValidator(_label)]
 Day = Annotated[date, Field(ge=date(1950, 1, 1), le=date(2099, 12, 31))]
 Coordinate = Annotated[float, Field(ge=0, le=1e6)]
+BoxList = Annotated[list[tuple[Coordinate, Coordinate, Coordinate, Coordinate, Label]], Field(max_length=MOST_BOXES)]
 Outline = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=3, max_length=MOST_CORNERS)]
 
 
@@ -62,10 +75,12 @@ class NewTags(Tags):
 
 class NewReview(Input):
     revision: int
-    boxes: Annotated[list[tuple[Coordinate, Coordinate, Coordinate, Coordinate, Name]], Field(max_length=MOST_BOXES)]
+    boxes: BoxList
     region: Outline | None = None
     checked: bool = False
     checked_regions: Annotated[list[Outline], Field(max_length=50)] = []
+    proposed: BoxList | None = None
+    taught: bool = False
 
 
 class NewEvent(Input):

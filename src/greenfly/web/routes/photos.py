@@ -11,8 +11,8 @@ from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_upload
 from greenfly.io.text import tidy_name
-from greenfly.web.review import NOT_ALIVE, Review
-from greenfly.web.routes.inputs import App, NewReview, NewTags, Number, Tags, TypedCount, Upload
+from greenfly.web.review import Review, aphid_range
+from greenfly.web.routes.inputs import MOST_LABELS, App, NewReview, NewTags, Number, Tags, TypedCount, Upload
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
 from greenfly.web.store import Listing
 
@@ -68,13 +68,16 @@ def set_tags(number: Number, tags: NewTags, app: App) -> Response:
 @router.put("/photos/{number}/review")
 def set_review(number: Number, review: NewReview, app: App) -> Response:
     """Replace the photo's boxes and regions. The model's own detections are kept beside them."""
-    stored = _described(app, number)
-    for x1, y1, x2, y2, label in review.boxes:
-        if not (x1 < x2 <= (stored["width"] or 0) and y1 < y2 <= (stored["height"] or 0)):
+    row, labels = app.photos.get(number).row, {box[4] for box in review.boxes}
+    for x1, y1, x2, y2, _ in review.boxes:
+        if not (x1 < x2 <= (row["width"] or 0) and y1 < y2 <= (row["height"] or 0)):
             raise GreenflyError(f"The box at {x1:g}, {y1:g}, {x2:g}, {y2:g} has no area, or leaves the photo.")
-        if label not in stored["labels"]:
-            raise GreenflyError(f"There is no label {label!r}. Choose from: {', '.join(stored['labels'])}.")
-    app.photos.change(number, review.revision, {}, Review(**review.model_dump(exclude={"revision"})))
+    if len(labels) > MOST_LABELS:
+        raise GreenflyError(f"A photo can have {MOST_LABELS} labels, and this has {len(labels):,}. Join some.")
+    spelled = {label: label if label in (row["by_label"] or ()) else app.spelled_label(label) for label in labels}
+    boxes = [(*box[:4], spelled[box[4]]) for box in review.boxes]
+    parts = review.model_dump(exclude={"revision", "boxes", "proposed"})
+    app.photos.review(number, review.revision, Review(boxes, **parts), review.proposed)
     # The revision of this change, whatever has happened since, or the next could overwrite another tab's.
     return JSONResponse(app.photos.get(number).row | {"revision": review.revision + 1})
 
@@ -115,8 +118,6 @@ def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:
 
 def _described(app: Service, number: int) -> dict[str, Any]:
     row, record, review = app.photos.get(number)
-    labels = dict.fromkeys(
-        [*app.counter.labels, "insect", *NOT_ALIVE, *(box[4] for box in review.boxes + review.removed)]
-    )
-    shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions")}
-    return row | shown | {"labels": list(labels), "record": record, "retake": RETAKE.get(row["quality"])}
+    shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions", "proposed", "taught")}
+    found = {"record": record, "range": record and aphid_range(record), "retake": RETAKE.get(row["quality"])}
+    return row | shown | found | app.labels_for(number, review.boxes + review.removed)

@@ -17,18 +17,22 @@ export function isInside([x, y], outline) {
 }
 
 const centreOf = ([x1, y1, x2, y2]) => [(x1 + x2) / 2, (y1 + y2) / 2];
+const isSame = (box) => (other) => box.every((value, index) => value === other[index]);
+const without = (boxes, box) => boxes.filter((other) => !isSame(box)(other));
 
+// The server takes a box that is not `proposed` for the user's own, and one that is only `proposed` for removed.
 export class Edits {
   problem = null;
   #past = [];
   #future = [];
   #saved;
   #saving = null;
+  #confirmed = new WeakSet();
 
   constructor(photo, onChange) {
-    const { boxes, region, checked, checked_regions } = photo;
+    const { boxes, region, checked, checked_regions, proposed, taught } = photo;
     Object.assign(this, { photo, onChange });
-    this.review = this.#saved = { boxes, region, checked, checked_regions };
+    this.review = this.#saved = { boxes, region, checked, checked_regions, proposed, taught };
   }
 
   get isSaved() {
@@ -37,6 +41,16 @@ export class Edits {
 
   get canUndo() {
     return this.#past.length > 0;
+  }
+
+  // Whether that review was come by, and not undone.
+  restsOn(review) {
+    return this.review === review || this.#past.includes(review);
+  }
+
+  learnLabels(labels, aphidLabels) {
+    this.photo.labels = [...new Set([...this.photo.labels, ...labels])];
+    this.photo.aphid_labels = [...new Set([...this.photo.aphid_labels, ...aphidLabels])];
   }
 
   counts() {
@@ -61,11 +75,26 @@ export class Edits {
   }
 
   remove(box) {
+    if (this.#confirmed.has(box)) return this.reject(box);
     this.change({ boxes: this.review.boxes.filter((other) => other !== box) });
   }
 
   relabel(box, label) {
     this.change({ boxes: this.review.boxes.map((other) => (other === box ? [...box.slice(0, 4), label] : other)) });
+  }
+
+  // Whether the user has yet to rule on a find, which may have fallen short of being counted.
+  isOpen(box) {
+    return this.review.boxes.some(isSame(box)) === this.review.proposed.some(isSame(box));
+  }
+
+  confirm(box) {
+    this.#confirmed.add(box);
+    this.change({ boxes: [...without(this.review.boxes, box), box], proposed: without(this.review.proposed, box) });
+  }
+
+  reject(box) {
+    this.change({ boxes: without(this.review.boxes, box), proposed: [...without(this.review.proposed, box), box] });
   }
 
   outline(points) {
@@ -109,7 +138,8 @@ export class Edits {
     try {
       while (!this.isSaved) {
         const review = this.review;
-        Object.assign(this.photo, await request("PUT", `/photos/${this.photo.id}/review`, { ...review, revision: this.photo.revision }));
+        const proposed = review.proposed === this.#saved.proposed ? null : review.proposed;
+        Object.assign(this.photo, await request("PUT", `/photos/${this.photo.id}/review`, { ...review, proposed, revision: this.photo.revision }));
         this.#saved = review;
       }
       unsaved.delete(this);

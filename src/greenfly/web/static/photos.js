@@ -21,6 +21,8 @@ export async function deletePhoto(id, afterUndo) {
 
 export function photoCard(photo, list, redraw) {
   const caption = h(".caption", h("b", photo.place), h("span", [day(photo.day), photo.kind, photo.unit].filter(Boolean).join(" · ")));
+  const others = Object.entries(photo.by_label ?? {}).filter(([label, count]) => count && label !== "aphid");
+  if (others.length) caption.append(h("span", others.map(([label, count]) => `${number(count, 0)} ${label}`).join(", ")));
   const picture = h(".picture",
     photo.digest ? h("img", { src: `/api/photos/${photo.id}/thumbnail`, alt: photo.name, loading: "lazy" }) : h("span.muted", "Counted by eye"),
     photo.count == null ? h("span.badge.poor", capital(photo.quality)) : h("span.badge", photo.checked && icon("check"), many(photo.count, "aphid")),

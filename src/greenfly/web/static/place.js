@@ -2,9 +2,10 @@
 
 import { formData, get, request } from "./api.js";
 import { button, field, form, h, select, svg, table, toast } from "./dom.js";
-import { capital, day, number, span, today } from "./format.js";
+import { capital, day, number, percent, span, today } from "./format.js";
 import { address } from "./photos.js";
-import { direction, verdict } from "./trends.js";
+import { lessonsCard } from "./teaching.js";
+import { SHARES, direction, verdict } from "./trends.js";
 
 const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
 const DATE_ORDERS = [["", "As the file shows"], ["dmy", "Day, month, year"], ["mdy", "Month, day, year"], ["ymd", "Year, month, day"]];
@@ -12,12 +13,12 @@ const OWN = " own";
 
 export async function placePage({ name = "" }, _, redraw) {
   const width = Math.max(Math.min(innerWidth - (innerWidth < 760 ? 66 : 340), 940), 240);
-  const [{ trends, events, settings, heat }, rules] = await Promise.all([get("/trend", { place: name, width }), get("/rules")]);
+  const [{ trends, events, settings, heat }, rules, lessons] = await Promise.all([get("/trend", { place: name, width }), get("/rules"), get("/lessons", { place: name })]);
   const hasBoards = trends.some((trend) => trend.kind === "board");
   return [
     h("header.title", h("h1", name), h("a.button", { href: address("photos", { place: name }) }, "Photos")),
     trends.toSorted((a, b) => (a.kind === "board") - (b.kind === "board")).map(trendCard),
-    h(".columns", settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), climateCard(name, heat, redraw)),
+    h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), climateCard(name, heat, redraw)),
   ];
 }
 
@@ -35,11 +36,17 @@ function trendCard(trend) {
       fact("Growth a day", rate(trend.growth_rate), direction(trend)),
       fact("Doubling time", number(trend.doubling_days), trend.doubling_days && "days"),
       trend.threshold && fact("Threshold in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
-      trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count")),
+      trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count"),
+      SHARES.map(([key, title]) => trend[key] && fact(title, percent(trend[key].share), shareNote(trend, trend[key])))),
     trend.chart && h(".chart", svg(trend.chart)),
     trend.notes.map((note) => h("p.muted", note)),
     h("details", { open: trend.kind === "board" }, h("summary", "Every visit"), visitsTable(trend)),
+    kindsTable(trend),
   );
+}
+
+function shareNote({ visits }, { interval, units }) {
+  return [span(interval, percent), units < visits.at(-1).units && `from ${units} of ${visits.at(-1).units} counts`].filter(Boolean).join(", ");
 }
 
 function visitsTable({ kind, visits }) {
@@ -47,6 +54,16 @@ function visitsTable({ kind, visits }) {
   if (kind !== "board") return table(["Date", "Units", "Mean", "95% interval"], rows.map((each) => [day(each.date), each.units, number(each.mean), span(each.interval)]));
   const columns = { "Aphids": "mean", "All insects": "insects", "New aphids a day": "catch_per_day", "Per 100 cm²": "catch_per_day_per_100_cm2", "New insects a day": "insects_per_day" };
   return table(["Date", ...Object.keys(columns)], rows.map((each) => [day(each.date), ...Object.values(columns).map((key) => number(each[key]))]));
+}
+
+// A dash is a kind that nobody looked for on that visit.
+function kindsTable({ visits, by_label }) {
+  const labels = Object.keys(by_label).filter((label) => visits.some((visit) => visit.by_label[label]?.mean));
+  if (labels.every((label) => ["aphid", "insect"].includes(label))) return null;
+  const shares = SHARES.filter(([key]) => visits.some((visit) => visit[key]));
+  const row = (visit) => [day(visit.date), ...labels.map((label) => number(visit.by_label[label]?.mean)), ...shares.map(([key]) => percent(visit[key]?.share))];
+  return h("details.kinds", { open: true }, h("summary", "Mean of each kind"),
+    table(["Date", ...labels, ...shares.map(([, title]) => `${title} share`)], visits.toReversed().map(row)));
 }
 
 function settingsCard(place, earlier, rules, hasBoards, redraw) {

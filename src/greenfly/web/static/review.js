@@ -6,6 +6,7 @@ import { Edits, isInside } from "./edits.js";
 import { capital, day, many, number, span } from "./format.js";
 import { address, deletePhoto } from "./photos.js";
 import { tagFields, tagsOf } from "./tags.js";
+import { Teaching, askForLabel } from "./teaching.js";
 import { Viewer, colourOf } from "./viewer.js";
 
 // Each tool's key, title and hint.
@@ -16,7 +17,7 @@ const TOOLS = {
   part: ["p", "Part done", "Draw around a part in which all are marked. Tap one to remove it."],
 };
 const OTHER_KEYS = [
-  ["1 to 9", "Choose a label"], ["Z, Shift Z", "Undo, redo"], ["H", "Hide or show the boxes"], ["+, -, 0", "Zoom in, out, fit"],
+  ["1 to 9", "Choose a label"], ["F", "Find more like these"], ["Z, Shift Z", "Undo, redo"], ["H", "Hide or show the boxes"], ["+, -, 0", "Zoom in, out, fit"],
   ["Arrows", "Pan"], ["Enter", "Mark as checked, and go on"], ["N, B", "Next photo, or the one before"], ["Esc", "Back to the list"],
 ];
 const NEIGHBOURS = 500;
@@ -31,6 +32,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   const canvas = h("canvas", { ariaLabel: `${photo.name}, with its boxes` });
   const edits = new Edits(photo, update);
   const viewer = new Viewer(canvas, photo, { onTap, onOutline }, signal);
+  const teaching = new Teaching(edits, viewer, update);
   viewer.load(`/api/photos/${photo.id}/picture`).catch((error) => signal.aborted || toast(error.message));
 
   function onTap(point, reach) {
@@ -55,6 +57,11 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     update();
   }
 
+  function useNewLabel(name) {
+    choose({ label: name });
+    labels.querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "center" });
+  }
+
   async function leave(step) {
     await edits.save();
     if (edits.problem) return;
@@ -68,9 +75,9 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   // A held Enter would mark photo after photo as checked, unseen.
   const keys = {
     ...Object.fromEntries(Object.entries(TOOLS).map(([name, [key]]) => [key, () => choose({ tool: name })])),
-    ...Object.fromEntries(photo.labels.slice(0, 9).map((name, index) => [index + 1, () => choose({ label: name })])),
+    ...Object.fromEntries(Array.from({ length: 9 }, (_, index) => [index + 1, () => choose({ label: photo.labels[index] })])),
     z: (event) => (event.shiftKey ? edits.redo() : edits.undo()),
-    h: toggleBoxes, enter: (event) => event.repeat || check(), n: () => leave(1), b: () => leave(-1), escape: () => leave(0), "?": showKeys,
+    f: () => teaching.findMore(), h: toggleBoxes, enter: (event) => event.repeat || check(), n: () => leave(1), b: () => leave(-1), escape: () => leave(0), "?": showKeys,
     "+": () => viewer.zoom(1.5), "=": () => viewer.zoom(1.5), "-": () => viewer.zoom(1 / 1.5), 0: () => viewer.fit(),
     arrowleft: () => viewer.pan(120, 0), arrowright: () => viewer.pan(-120, 0), arrowup: () => viewer.pan(0, 120), arrowdown: () => viewer.pan(0, -120),
   };
@@ -89,9 +96,9 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   function update() {
     const counts = edits.counts();
     const { checked, region } = edits.review;
-    const count = counts.get("aphid") ?? 0;
+    const count = photo.aphid_labels.reduce((sum, each) => sum + (counts.get(each) ?? 0), 0);
     const isMissing = photo.quality !== "ok" && !checked;
-    const range = !region && photo.record.range?.aphid;
+    const range = !region && photo.range;
     Object.assign(viewer, { review: edits.review, isDrawing: tool === "region" || tool === "part" }).redraw();
     fill(name, h("b", photo.place), h("span", `${day(photo.day)} · ${photo.name}`));
     fill(total,
@@ -101,11 +108,13 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
       h("span.saved", edits.problem ? "Not saved" : !edits.isSaved ? "Saving…" : edits.canUndo && "Saved"),
     );
+    const scrolled = labels.scrollLeft;
     fill(labels, photo.labels.map((each) => {
       const swatch = h("i");
-      swatch.style.background = colourOf(each);
+      swatch.style.background = colourOf(each, photo.labels);
       return Object.assign(button(".chip", () => choose({ label: each }), swatch, each, h("b", counts.get(each) ?? 0)), { ariaPressed: each === label });
-    }));
+    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "New label…")).scrollLeft = scrolled;
+    teaching.draw();
     fill(hint, TOOLS[tool][2], photo.kind === "board" && " On boards, the model's split between aphid and insect is unproven.");
     fill(tools,
       Object.entries(TOOLS).map(([each, [key, title]]) => toolButton(each, title, () => choose({ tool: each }), { ariaPressed: each === tool, title: `Key ${key.toUpperCase()}` })),
@@ -125,7 +134,9 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     const places = await get("/places");
     const tags = form("", async () => {
       await edits.save();
-      Object.assign(photo, await request("PUT", `/photos/${photo.id}/tags`, { day: photo.day, ...tagsOf(tags), revision: photo.revision }));
+      const { labels, aphid_labels, ...tagged } = await request("PUT", `/photos/${photo.id}/tags`, { day: photo.day, ...tagsOf(tags), revision: photo.revision });
+      Object.assign(photo, tagged);
+      edits.learnLabels(labels, aphid_labels);
       box.close();
       update();
     },
@@ -140,7 +151,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   return h(".review",
     h("header", small("back", "Back to the list", () => leave(0)), name, small("more", "Tags and deleting", showDetails), small("next", "Next photo", () => leave(1))),
     h(".stage", canvas, problem),
-    h("aside", total, labels, tools, hint, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
+    h("aside", total, labels, tools, hint, teaching.panel, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
   );
 }
 

@@ -8,6 +8,8 @@ import { address } from "./photos.js";
 const URGENCY = ["treat", "check first", "sample more", "set a threshold", "wait"];
 const ARROWS = { rising: "↗ Rising", falling: "↘ Falling", "maybe rising": "↗ Maybe rising", "maybe falling": "↘ Maybe falling", level: "→ Level" };
 
+export const SHARES = [["winged_share", "Winged"], ["parasitised_share", "Parasitised"]];
+
 export const verdict = ({ action }) => h(`span.verdict.${action.split(" ")[0]}`, capital(action));
 
 export const direction = (trend) => ARROWS[trend.direction] ?? "Too few visits for a trend";
@@ -24,6 +26,7 @@ export async function trendsPage() {
         h("header", h("h2", trend.place, trend.treatment && ` (${trend.treatment})`), verdict(trend.decision)),
         h("p.figure", h("strong", number(trend.mean)), ` ${trend.measure}`),
         h("p", direction(trend), trend.direction === "rising" && `, doubling in ${number(trend.doubling_days)} days`),
+        SHARES.map(([key, title]) => trend[key] && h("p", `${title}: ${percent(trend[key].share)}`)),
         trend.date && h("p.muted", `Last counted ${day(trend.date)}`),
         trend.questions.length > 0 && h("p.question", "A board's total fell."),
       ))),

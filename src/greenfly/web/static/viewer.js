@@ -1,12 +1,16 @@
 // A photo and its boxes on a canvas, to zoom, pan, tap and draw on.
 
-const COLOURS = { aphid: "#ff3df2", insect: "#5ee7ff", mummy: "#ffb224", dead: "#ffffff" };
-const OTHER_COLOUR = "#9dff5e";
+const COLOURS = { aphid: "#ff3df2", insect: "#5ee7ff", mummy: "#ffb224", dead: "#ffffff", winged: "#8f9bff" };
+const OTHER_COLOURS = ["#9dff5e", "#ff6b57", "#fff45e", "#2bd9a8", "#ffb8d9", "#c98a4b"];
+const CROP = 192;
 const TAP_SLOP = 7;
 const MOST_ZOOM = 16;
 const MOST_RIMS = 1200;
 
-export const colourOf = (label) => (Object.hasOwn(COLOURS, label) ? COLOURS[label] : OTHER_COLOUR);
+export function colourOf(label, labels) {
+  const isOther = (each) => !Object.hasOwn(COLOURS, each);
+  return isOther(label) ? OTHER_COLOURS.at(labels.filter(isOther).indexOf(label) % OTHER_COLOURS.length) : COLOURS[label];
+}
 
 export class Viewer {
   review = { boxes: [], region: null, checked_regions: [] };
@@ -67,6 +71,25 @@ export class Viewer {
     this.x = within(this.x + across, this.canvas.clientWidth - this.photo.width * this.scale);
     this.y = within(this.y + down, this.canvas.clientHeight - this.photo.height * this.scale);
     this.redraw();
+  }
+
+  // In the middle, and large enough to judge.
+  show([x1, y1, x2, y2]) {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    this.zoom(Math.min(width, height) / 6 / Math.max(x2 - x1, y2 - y1) / this.scale);
+    this.pan(width / 2 - ((x1 + x2) / 2) * this.scale - this.x, height / 2 - ((y1 + y2) / 2) * this.scale - this.y);
+  }
+
+  // A box and its surroundings, on a canvas of their own.
+  crop([x1, y1, x2, y2, label]) {
+    const canvas = Object.assign(document.createElement("canvas"), { width: CROP, height: CROP });
+    const context = canvas.getContext("2d");
+    const scale = CROP / 2.2 / Math.max(x2 - x1, y2 - y1);
+    context.setTransform(scale, 0, 0, scale, (CROP - (x1 + x2) * scale) / 2, (CROP - (y1 + y2) * scale) / 2);
+    if (this.#levels[0]?.width) context.drawImage(this.#levels[0], 0, 0, this.photo.width, this.photo.height);
+    const gap = 6 / scale;
+    Object.assign(context, { strokeStyle: colourOf(label, this.photo.labels), lineWidth: 2.5 / scale }).strokeRect(x1 - gap, y1 - gap, x2 - x1 + 2 * gap, y2 - y1 + 2 * gap);
+    return canvas;
   }
 
   redraw() {
@@ -174,7 +197,7 @@ export class Viewer {
     context.fillStyle = "#000";
     if (shown.length <= MOST_RIMS) for (const box of shown) frame(box, line + 1);
     for (const label of new Set(shown.map((box) => box[4]))) {
-      context.fillStyle = colourOf(label);
+      context.fillStyle = colourOf(label, this.photo.labels);
       for (const box of shown) if (box[4] === label) frame(box, line);
     }
   }

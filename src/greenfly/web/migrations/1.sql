@@ -1,4 +1,4 @@
--- Format 1. A later format is reached by a migration in database.py, never by editing this file.
+-- Format 1. Once a format is released its file never changes: the next number brings the next format.
 
 -- A photo, or with no digest a count that was made by eye. These rows stay small, so that lists are quick.
 CREATE TABLE photos (
