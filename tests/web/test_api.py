@@ -93,7 +93,7 @@ def test_a_stale_tab_overwrites_nothing(client, upload):
     assert [answer.status_code for answer in codes] == [204, 409]
 
 
-@pytest.mark.parametrize("box", [[5, 5, 5, 9, "aphid"], [5, 5, 999, 9, "aphid"], [5, 5, 9, 9, "cow"], [1, 2, 3]])
+@pytest.mark.parametrize("box", [[5, 5, 5, 9, "aphid"], [5, 5, 999, 9, "aphid"], [5, 5, 9, 9, " "], [5, 5, 9, 9, "Background"], [1, 2, 3]])
 def test_a_senseless_box_is_refused(client, upload, box):
     assert review(client, upload(), boxes=[box]).status_code in (400, 422)
 
@@ -161,7 +161,7 @@ def record_of(*lefts):
 
 def test_a_recount_keeps_every_correction_through_several_models():
     first = Review.unchanged(record_of(0, 20, 40))
-    corrected = Review([first.boxes[0], (40, 0, 50, 10, "mummy"), (60, 0, 70, 10, "aphid")]).after(first)
+    corrected = Review([first.boxes[0], (40, 0, 50, 10, "mummy"), (60, 0, 70, 10, "aphid")]).after(first.proposed)
     second = corrected.recounted(record_of(1, 41, 61, 80))
     assert sorted((box[0], box[4]) for box in second.boxes) == [
         (1, "aphid"),
@@ -169,7 +169,7 @@ def test_a_recount_keeps_every_correction_through_several_models():
         (60, "aphid"),
         (80, "aphid"),
     ]
-    third = Review(second.boxes).after(second).recounted(record_of(21, 100))
+    third = Review(second.boxes).after(second.proposed).recounted(record_of(21, 100))
     assert sorted(box[0] for box in third.boxes) == [40, 60, 100]
     assert Review(first.boxes, checked=True).recounted(record_of(100)).boxes == first.boxes
     part = Review(first.boxes, checked_regions=[[(0, 0), (35, 0), (35, 20), (0, 20)]]).recounted(record_of(10, 100))

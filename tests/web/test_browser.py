@@ -111,6 +111,55 @@ def test_a_first_count_and_its_review(page):
     expect(page.locator("a.photo")).to_have_count(1)
 
 
+def test_finding_more_like_these(page, two_colours):
+    data, red = two_colours(0)
+    sent = {"photo": {"name": "leaf.jpg", "mimeType": "image/jpeg", "buffer": data}, "place": "North", "kind": "leaf"}
+    photo = page.request.post("/api/photos", multipart=sent).json()
+    page.goto("/#/review?id=1")
+
+    def shows(number):
+        expect(page.get_by_role("button", name="red aphid").first.locator("b")).to_have_text(str(number))
+        expect(page.locator(".saved")).to_have_text("Saved")
+        assert page.request.get("/api/photos/1").json()["by_label"]["red aphid"] == number
+
+    press(page, "New label")
+    page.get_by_label("Name").fill("Red aphid")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("adds to the aphid count.").last).to_be_visible()
+    page.get_by_role("button", name="Label", exact=True).click()
+    for point in red[:3]:
+        page.mouse.click(*on_screen(page, photo, *point))
+    shows(3)
+    press(page, "Find more like these")
+    shows(6)
+    expect(page.locator(".total strong")).to_have_text("12 aphids")
+    press(page, "Undo")
+    shows(3)
+    expect(page.get_by_role("button", name="Keep for this place")).to_be_hidden()
+
+    # The model is sure of rendered aphids, so the answer is given doubts: a find that counts, and one that fell short.
+    def with_doubts(route):
+        answer = route.fetch().json()
+        counted = next(box for box in answer["changes"]["boxes"] if box[4] == "aphid")
+        route.fulfill(json=answer | {"doubtful": [counted, [2, 2, 20, 24, "red aphid"]]})
+
+    page.route("**/more", with_doubts)
+    press(page, "Find more like these")
+    expect(page.locator(".doubt")).to_have_count(2)
+    assert fits(page)
+    press(page, "Yes, red aphid")
+    shows(7)
+    press(page, "No aphid")
+    expect(page.locator(".doubt")).to_have_count(0)
+    press(page, "Keep for this place")
+    press(page, "Show")
+    expect(page.locator(".lessons")).to_contain_text("4 red aphid, 1 removed")
+    expect(page.locator(".kinds")).to_contain_text("red aphid")
+    assert fits(page)
+    press(page, "Forget")
+    expect(page.locator(".lessons")).to_be_hidden()
+
+
 def test_from_a_batch_to_a_decision(page, leaves, tmp_path):
     (tmp_path / "broken.jpg").write_bytes(b"words")
     page.get_by_label("Place").fill(NAME)

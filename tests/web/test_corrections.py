@@ -18,11 +18,11 @@ def record_of(*boxes):
 
 def test_removing_a_double_does_not_cost_the_insect_at_a_recount():
     first = Review.unchanged(record_of((0, 0, 10, 10), (3, 0, 13, 10)))
-    assert len(Review(first.boxes[:1]).after(first).recounted(record_of((1, 0, 11, 10))).boxes) == 1
+    assert len(Review(first.boxes[:1]).after(first.proposed).recounted(record_of((1, 0, 11, 10))).boxes) == 1
 
 
 def test_a_large_tapped_box_is_not_doubled_at_a_recount():
-    tapped = Review([(0, 0, 240, 240, "aphid")]).after(Review([]))
+    tapped = Review([(0, 0, 240, 240, "aphid")]).after([])
     again = tapped.recounted(record_of((10, 10, 50, 50), (100, 100, 140, 140)))
     assert [box[:2] for box in again.boxes] == [(0, 0), (10, 10)]
 

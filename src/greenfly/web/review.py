@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes
 from greenfly.core.geometry import overlaps
-from greenfly.core.kinds import APHID, BACKGROUND, aphid_count, has_kinds, insect_count
-from greenfly.core.ranges import APHIDS, spread
+from greenfly.core.kinds import BACKGROUND, aphid_count, aphid_key, insect_count
+from greenfly.core.ranges import spread
 from greenfly.monitor.records import RANGE_DEVIATIONS
 
 _SAME_INSECT = 0.3
@@ -105,7 +105,7 @@ def model_count(record: CountRecord, region: Polygon | None) -> int:
 
 
 def aphid_range(record: CountRecord) -> list[int] | None:
-    ends: list[int] | None = (record["range"] or {}).get(APHIDS if has_kinds(record["counts"]) else APHID)
+    ends: list[int] | None = (record["range"] or {}).get(aphid_key(record["counts"]))
     return ends
 
 
