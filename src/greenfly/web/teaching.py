@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
@@ -18,7 +19,7 @@ from greenfly.detect.counter import Counter
 from greenfly.detect.view import PhotoView
 from greenfly.errors import GreenflyError
 from greenfly.images.read import Photo
-from greenfly.teach.teaching import Marked, teach
+from greenfly.teach.teaching import Marked, teach_from
 from greenfly.web.review import Box, Review, as_boxes
 from greenfly.web.store import UNNAMED_PLACE, Example, Lessons, Photos
 
@@ -87,10 +88,13 @@ class Teacher:
         """One photo's marks, or all."""
         with self._busy:
             kept = tuple(each for each in self._lessons.examples(place) if number not in (None, each.photo))
-            self._lessons.replace(place, kept, {})
+            try:
+                self._store(place, kept)
+            except GreenflyError as error:
+                raise GreenflyError(f"The other marks need this photo's. {error} Or forget all.") from error
 
     def counter_for(self, place: str) -> Counter:
-        """After a switch of model, or once a photo's marks are forgotten, this teaches the place's examples again."""
+        """After a switch of model, this teaches the place's examples again."""
         if self.model_for(place) is None:
             with self._busy:
                 try:
@@ -116,19 +120,28 @@ class Teacher:
         return *(each for each in self._lessons.examples(place) if each.photo != number), Example(number, tuple(marks))
 
     def _store(self, place: str, examples: Examples) -> None:
-        # Without the last too, as that photo is the likeliest to be marked further.
-        counters = {self._key(some): self._taught(some) for some in (examples, examples[:-1]) if some}
-        self._lessons.replace(place, examples, {key: (c.model_id, c.model.lessons) for key, c in counters.items()})
+        taught = {examples: self._taught(examples)}
+        with suppress(GreenflyError):  # Without the last photo too, as that is the likeliest to be marked further.
+            taught[examples[:-1]] = self._taught(examples[:-1])
+        files = {self._key(some): (each.model_id, each.model.lessons) for some, each in taught.items() if some}
+        self._lessons.replace(place, examples, files)
 
     def _teach(self, examples: Examples) -> Counter:
-        """One photo after another, so that memory does not grow with them."""
+        """The last photo on top of the others, whose lessons are mostly at hand."""
         if not examples:
             return self.counter
-        if (lessons := self._lessons.file(self._key(examples))) is None:
-            earlier, (number, marks) = self._taught(examples[:-1]), examples[-1]
-            name = self._photos.get(number).row["name"]
-            lessons = teach(earlier, [Marked(name, self._view(number), as_boxes(list(marks)))])
-        return self.counter.with_lessons(lessons)
+        if (lessons := self._lessons.file(self._key(examples))) is not None:
+            return self.counter.with_lessons(lessons)
+        try:
+            earlier, new = self._taught(examples[:-1]), examples[-1:]
+        except GreenflyError:  # Alone, the others are too few.
+            earlier, new = self.counter, examples
+        marks = [as_boxes(list(each.marks)) for each in new]
+        marked = (
+            Marked(self._photos.get(each.photo).row["name"], self._view(each.photo), own)
+            for each, own in zip(new, marks, strict=True)
+        )
+        return self.counter.with_lessons(teach_from(earlier, marked, marks))
 
     def _new_view(self, number: int) -> PhotoView:
         return self.counter.view(self._read(number))

@@ -7,6 +7,7 @@ from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from greenfly.core.kinds import BACKGROUND
+from greenfly.core.ranges import ALL
 from greenfly.errors import GreenflyError
 from greenfly.io.text import tidy_name
 from greenfly.monitor.records import Action, Kind
@@ -25,8 +26,8 @@ def _service(request: Request) -> Service:
 
 
 def _label(name: str) -> str:
-    if not name:
-        raise GreenflyError("A label needs a name.")
+    if name.lower() in ("", ALL):
+        raise GreenflyError(f"A label cannot be called {name!r}. Give it another name.")
     if name.lower() == BACKGROUND:
         raise GreenflyError("To mark something as background, remove its box.")
     return name
