@@ -14,15 +14,17 @@ from greenfly.data import LabelFormat
 from greenfly.data.write import write_dataset
 from greenfly.errors import GreenflyError
 from greenfly.io.tables import Cell, csv_bytes
+from greenfly.monitor.count_columns import LABEL_PREFIX
 from greenfly.monitor.records import RANGE_DEVIATIONS
 from greenfly.web.learning import checked_samples
 from greenfly.web.routes.inputs import App
 from greenfly.web.service import Service
+from greenfly.web.store import BY_LABEL, counts_by_label
 
 # Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
 model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
-CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects
+CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {BY_LABEL} AS by_label
 FROM photos WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
@@ -38,8 +40,13 @@ router = APIRouter(prefix="/export")
 def export_counts(app: App) -> Response:
     """Every count and event, as a sheet that `greenfly trend` reads."""
     events = [row | {"date": row["day"], "event": row["action"]} for row in app.places.event_rows()]
-    rows: list[list[Cell]] = [list(map(row.get, _COLUMNS)) for row in app.database.rows(_COUNTS) + events]
-    return Response(csv_bytes([_COLUMNS, *rows]), headers=_DOWNLOAD, media_type="text/csv")
+    counts = app.database.rows(_COUNTS)
+    by_label = counts_by_label([(row["date"], row["place"], row["by_label"]) for row in counts])
+    for row, own in zip(counts, by_label, strict=True):
+        row.update((LABEL_PREFIX + label, count) for label, count in (own or {}).items())
+    columns = [*_COLUMNS, *(LABEL_PREFIX + label for label in sorted(set().union(*filter(None, by_label))))]
+    rows: list[list[Cell]] = [list(map(row.get, columns)) for row in counts + events]
+    return Response(csv_bytes([columns, *rows]), headers=_DOWNLOAD, media_type="text/csv")
 
 
 @router.get("/labels.zip")
