@@ -93,7 +93,9 @@ def test_a_stale_tab_overwrites_nothing(client, upload):
     assert [answer.status_code for answer in codes] == [204, 409]
 
 
-@pytest.mark.parametrize("box", [[5, 5, 5, 9, "aphid"], [5, 5, 999, 9, "aphid"], [5, 5, 9, 9, " "], [5, 5, 9, 9, "Background"], [1, 2, 3]])
+@pytest.mark.parametrize(
+    "box", [[5, 5, 5, 9, "aphid"], [5, 5, 999, 9, "aphid"], [5, 5, 9, 9, " "], [5, 5, 9, 9, "Background"], [1, 2, 3]]
+)
 def test_a_senseless_box_is_refused(client, upload, box):
     assert review(client, upload(), boxes=[box]).status_code in (400, 422)
 

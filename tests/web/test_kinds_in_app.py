@@ -42,6 +42,7 @@ def test_kinds_of_aphid_add_up_and_give_shares(client, upload, cli):
     (read,) = json.loads(cli("trend", "counts.csv", "--json").stdout)["places"]
     for key in ("mean", "winged_share", "parasitised_share", "by_label"):
         assert read[key] == trend[key]
+    assert json.loads(cli("trend", "counts.csv", "--json", "--label", "skin").stdout)["places"][0]["mean"] == 1 / 3
 
 
 def test_a_store_of_format_1_opens_whole_and_gains_its_kinds(tmp_path):

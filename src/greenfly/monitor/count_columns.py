@@ -14,6 +14,9 @@ Rows = Mapping[int, Mapping[str, str]]
 Counts = dict[int, float | None]
 """By line."""
 
+LABEL_PREFIX = "label:"
+"""Heads the app's columns, which hold each label's count after a person's corrections."""
+
 _LEAST = 0.001  # A count may be a mean, but a smaller one has no interval that a float can hold.
 _TOTALS = ("count", ALL_APHIDS, "total aphids", "aphids total", APHIDS)
 _NUMBER_OF = re.compile(r"^(number of|no\.? of|no\.|num|n)[ _]|[ _](count|number)$")
@@ -34,10 +37,12 @@ class Counted(NamedTuple):
 def read_counts(columns: Collection[str], rows: Rows, visits: Mapping[int, Hashable], label: str) -> Counted:
     """The counts of `label`. `APHID` stands for all its kinds, and brings each label's count with it."""
     if label != APHID:
-        name = next((name for name in (label, f"{label}s", "count") if name in columns), None)
+        name = next((name for name in (LABEL_PREFIX + label, label, f"{label}s", "count") if name in columns), None)
         if name is None:
             raise _no_column(label)
         return Counted(counts_in(rows, name), counts_in(rows, f"{label}_high"), {line: {} for line in rows}, [])
+    if any(name.startswith(LABEL_PREFIX) for name in columns):
+        return _exported_counts(columns, rows)
     total = next((name for name in _TOTALS if name in columns), None)
     labels = {name: own for name in columns if name != total and (own := _label_of(name, columns))}
     # Beside a total, a person's column `aphid` may as well name the species, or repeat the total.
@@ -82,6 +87,16 @@ def counts_in(rows: Rows, column: str) -> Counts:
         if number and number < _LEAST:
             raise ValueError(f"line {line}: a count cannot be {number:g}. Leave the cell empty if it is missing")
     return numbers
+
+
+def _exported_counts(columns: Collection[str], rows: Rows) -> Counted:
+    if APHID not in columns:
+        raise _no_column(APHID)
+    found = {
+        name.removeprefix(LABEL_PREFIX): counts_in(rows, name) for name in columns if name.startswith(LABEL_PREFIX)
+    }
+    by_label = {line: {label: n for label, own in found.items() if (n := own[line]) is not None} for line in rows}
+    return Counted(counts_in(rows, APHID), counts_in(rows, f"{APHID}_high"), by_label, [])
 
 
 def _label_of(column: str, columns: Collection[str]) -> str:

@@ -9,7 +9,7 @@ from greenfly.io.dates import DateOrder, parse_moment_column
 from greenfly.io.documents import reading
 from greenfly.io.tables import Table, read_table
 from greenfly.io.text import tidy_name, unguarded_text
-from greenfly.monitor.count_columns import counts_in, read_counts
+from greenfly.monitor.count_columns import LABEL_PREFIX, counts_in, read_counts
 from greenfly.monitor.records import PLURALS, RANGE_DEVIATIONS, Action, Event, Kind, Record
 
 Choice = TypeVar("Choice")
@@ -52,6 +52,8 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
     visits = {line: (moments[line].date(), places[line]) for line in rows}
     counted = read_counts(table.columns, rows, visits, label)
     corrected, others, insects = (counts_in(rows, column) for column in ("corrected", "insect", "insects"))
+    if label != APHID and LABEL_PREFIX + label in table.columns:  # There, `corrected` is of the aphids.
+        corrected = counted.counts
     notes += counted.notes
     if "kind" not in table.columns and any(units.values()) and all(unit.lower() in _KINDS for unit in units.values()):
         raise ValueError("its column `unit` holds kinds, but rows of one unit are added up. Call it `kind`")
