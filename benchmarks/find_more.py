@@ -37,8 +37,8 @@ def time_photo(client: httpx2.Client, name: str, data: bytes) -> None:
         taken.append(seconds(lambda: save(client.post(f"{path}/more").raise_for_status().json()["changes"])))
     keeping = seconds(lambda: client.post(f"{path}/keep").raise_for_status())
     print(
-        f"{name}, {found} boxes: {median(taken):.2f} s a press, {taken[0]:.2f} s the first, {max(taken):.2f} s at worst; "
-        f"{preparing:.2f} s to prepare while the user marks; {keeping:.2f} s to keep"
+        f"{name}, {found} boxes: {median(taken):.2f} s a press, {taken[0]:.2f} s the first, "
+        f"{max(taken):.2f} s at worst; {preparing:.2f} s to prepare while the user marks; {keeping:.2f} s to keep"
     )
 
 

@@ -45,6 +45,13 @@ def test_kinds_of_aphid_add_up_and_give_shares(client, upload, cli):
     assert json.loads(cli("trend", "counts.csv", "--json", "--label", "skin").stdout)["places"][0]["mean"] == 1 / 3
 
 
+def test_a_boards_export_keeps_the_users_total_of_insects(client, upload, cli):
+    label(client, upload(4, kind="board"), "winged", "insect", "thrips", "dust")
+    Path("counts.csv").write_bytes(client.get("/api/export/counts.csv").content)
+    (visit,) = json.loads(cli("trend", "counts.csv", "--json").stdout)["places"][0]["visits"]
+    assert (visit["mean"], visit["insects"]) == (1, 3)
+
+
 def test_a_store_of_format_1_opens_whole_and_gains_its_kinds(tmp_path):
     shutil.copy(FORMAT_1 / "greenfly.sqlite", tmp_path)
     for _ in ("migrated", "opened again"):

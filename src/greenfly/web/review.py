@@ -68,7 +68,7 @@ class Review:
         return replace(self, own=own, removed=removed)
 
     def marks(self) -> list[Box]:
-        """What the user has pointed out. A box that was relabelled, or was one of two on an insect, is no background."""
+        """What the user has pointed out. A relabelled box, or one of two on an insect, is no background."""
         false = compress(self.removed, ~_lie_on(self.removed, self.boxes))
         return [*map(_as_point_if_tapped, self.own), *((*box[:4], BACKGROUND) for box in false)]
 

@@ -31,8 +31,8 @@ _NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "bo
 BY_LABEL = """CASE WHEN digest IS NULL AND count = 0 THEN '+{}' WHEN corrected THEN '+' || by_label ELSE by_label END"""
 """SQL for what `counts_by_label` takes. The plus says that a person has had a say."""
 # The columns of a Record.
-_RECORDS = f"""SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error, insects,
-picked, {BY_LABEL} FROM photos"""
+_RECORDS = f"""SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error,
+insects, picked, {BY_LABEL} FROM photos"""
 _RECENT = 200
 
 Row = dict[str, Any]
