@@ -111,7 +111,8 @@ def time_lists(client: httpx2.Client, store: Path, places: int) -> None:
         connection.execute("DELETE FROM photos WHERE name = 'record'")
         connection.executemany(
             """INSERT INTO photos (digest, day, place, count, insects, doubt, name, kind, unit, treatment, picked,
-            model) VALUES (?, ?, ?, ?, ?, ?, 'record', 'leaf', '', '', 0, 'a model')""",
+            model, by_label) VALUES (?1, ?2, ?3, ?4, ?5, ?6, 'record', 'leaf', '', '', 0, 'a model',
+            json_object('aphid', ?4, 'insect', 0))""",
             rows,
         )
     for path in ("photos", "photos?view=uncertain", "photos?place=plot 0", "places", "trend?place=plot 0", "trends"):

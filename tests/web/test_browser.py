@@ -135,7 +135,7 @@ def test_finding_more_like_these(page, two_colours):
     expect(page.locator(".total strong")).to_have_text("12 aphids")
     press(page, "Undo")
     shows(3)
-    expect(page.get_by_role("button", name="Keep for this place")).to_be_hidden()
+    expect(page.get_by_role("button", name="Keep for place")).to_be_hidden()
 
     # The model is sure of rendered aphids, so the answer is given doubts: a find that counts, and one that fell short.
     def with_doubts(route):
@@ -151,8 +151,8 @@ def test_finding_more_like_these(page, two_colours):
     shows(7)
     press(page, "No aphid")
     expect(page.locator(".doubt")).to_have_count(0)
-    press(page, "Keep for this place")
-    press(page, "Show")
+    press(page, "Keep for place")
+    page.get_by_role("button", name="Show", exact=True).click()
     expect(page.locator(".lessons")).to_contain_text("4 red aphid, 1 removed")
     expect(page.locator(".kinds")).to_contain_text("red aphid")
     assert fits(page)

@@ -70,7 +70,7 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
         error = 0.0 if by_eye or count is None or high is None else max(high - count, 0) / RANGE_DEVIATIONS
         by_label = counted.by_label[line]
         other = other if "insect" not in by_label else insect_count(by_label) - aphid_count(by_label)
-        total = insects[line] if other is None or count is None or "insect" not in row else count + other
+        total = insects[line] if other is None or count is None or LABEL_PREFIX + "insect" in row else count + other
         if fixed is not None and "all_low" in row:  # The model's counts by label are not those of the corrected count.
             by_label = {}
         if fixed is not None or row.get("quality", "").lower() not in ("", "ok"):

@@ -182,7 +182,7 @@ class Places:
                 rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0").fetchall()
             else:
                 rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,)).fetchall()
-        by_label = counts_by_label([(row[0], row[1], row[-1]) for row in rows])
+        by_label = counts_by_label(rows)
         return [tuple.__new__(Record, (day_of(r[0]), *r[1:-1], own)) for r, own in zip(rows, by_label, strict=True)]
 
     def labels(self, place: str) -> list[str]:
@@ -240,19 +240,18 @@ def _among(names: list[str], name: str) -> str:
     return next((known for known in names if known.casefold() == name.casefold()), name)
 
 
-def counts_by_label(rows: list[tuple[str, str, str | None]]) -> list[dict[str, int] | None]:
-    """From each record's day, place and `BY_LABEL`.
+def counts_by_label(rows: list[tuple[Any, ...]]) -> list[dict[str, int] | None]:
+    """From rows that start with a record's day and place, and end with its `BY_LABEL`.
 
     A person who marks a mummy on one leaf has looked for mummies on the others that they went over on that visit.
     Without those zeros, a kind's share would come only from the leaves that have it.
     """
-    distinct = list(dict.fromkeys(row for row in rows if row[2]))
-    parsed = {text: json.loads(text.lstrip("+")) for text in {row[2] for row in distinct} if text}
-    zeros: dict[tuple[str, str], dict[str, int]] = {}
-    for day, place, text in distinct:
-        zeros.setdefault((day, place), {}).update(dict.fromkeys(parsed[text or ""], 0))
-    filled = {row: zeros[row[:2]] | parsed[text] for row in distinct if (text := row[2] or "")[0] == "+"}
-    return [filled.get(row) or parsed.get(row[2] or "") for row in rows]
+    parsed = {text: json.loads(text.lstrip("+")) for text in {row[-1] for row in rows} if text}
+    labels, gone_over = {text: tuple(counts) for text, counts in parsed.items()}, {t for t in parsed if t[0] == "+"}
+    zeros: dict[tuple[Any, ...], dict[str, int]] = {row[:2]: {} for row in rows if row[-1] in gone_over}
+    for visit, used in dict.fromkeys((row[:2], labels[row[-1]]) for row in rows if zeros and row[-1]):
+        zeros.get(visit, {}).update(dict.fromkeys(used, 0))
+    return [zeros[row[:2]] | parsed[row[-1]] if row[-1] in gone_over else parsed.get(row[-1]) for row in rows]
 
 
 class Example(NamedTuple):

@@ -113,7 +113,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
       const swatch = h("i");
       swatch.style.background = colourOf(each, photo.labels);
       return Object.assign(button(".chip", () => choose({ label: each }), swatch, each, h("b", counts.get(each) ?? 0)), { ariaPressed: each === label });
-    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "New label…")).scrollLeft = scrolled;
+    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "+ New label")).scrollLeft = scrolled;
     teaching.draw();
     fill(hint, TOOLS[tool][2], photo.kind === "board" && " On boards, the model's split between aphid and insect is unproven.");
     fill(tools,
@@ -151,7 +151,8 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   return h(".review",
     h("header", small("back", "Back to the list", () => leave(0)), name, small("more", "Tags and deleting", showDetails), small("next", "Next photo", () => leave(1))),
     h(".stage", canvas, problem),
-    h("aside", total, labels, tools, hint, teaching.panel, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
+    teaching.questions,
+    h("aside", total, labels, tools, hint, teaching.actions, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
   );
 }
 

@@ -7,7 +7,8 @@ import { address } from "./photos.js";
 import { colourOf } from "./viewer.js";
 
 export class Teaching {
-  panel = h(".teaching");
+  actions = h(".actions");
+  questions = h(".questions");
   #isBusy = false;
   #isPrepared = false;
   #result = null;
@@ -64,15 +65,15 @@ export class Teaching {
     const result = !checked && this.#result && edits.restsOn(this.#result.review) ? this.#result : null;
     const doubts = result?.doubts.filter(({ box }) => edits.isOpen(box)) ?? [];
     const isKept = this.#keptAt === edits.review;
-    const scrolled = this.panel.querySelector(".doubts")?.scrollLeft;
-    fill(this.panel,
-      h(".actions",
-        Object.assign(button("", () => this.findMore(), icon("model"), this.#isBusy ? "Working…" : "Find more like these"), { disabled: this.#isBusy || checked, title: "Key F" }),
-        taught && Object.assign(button("", () => this.#keep(), isKept && icon("check"), isKept ? "Kept" : "Keep for this place"), { disabled: this.#isBusy || isKept })),
-      result && h("p.outcome", { role: "status" }, result.summary, doubts.length > 0 && " Are these right?"),
-      doubts.length > 0 && h(".doubts", doubts.map((doubt) => this.#question(doubt))),
-    );
-    this.panel.querySelector(".doubts")?.scrollTo(scrolled ?? 0, 0);
+    const scrolled = this.questions.querySelector(".doubts")?.scrollLeft;
+    if (!doubts.some(({ box }) => box === this.viewer.focus)) this.viewer.focus = null;
+    fill(this.actions,
+      Object.assign(button("", () => this.findMore(), icon("model"), this.#isBusy ? "Working…" : "Find more like these"), { disabled: this.#isBusy || checked, title: "Key F" }),
+      taught && Object.assign(button("", () => this.#keep(), isKept && icon("check"), isKept ? "Kept" : "Keep for place"), { disabled: this.#isBusy || isKept }));
+    fill(this.questions,
+      result && h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " It is least sure of these:"),
+      doubts.length > 0 && h(".doubts", doubts.map((doubt) => this.#question(doubt))));
+    this.questions.querySelector(".doubts")?.scrollTo(scrolled ?? 0, 0);
   }
 
   #question({ box, crop }) {
@@ -89,7 +90,7 @@ export class Teaching {
 
 function summary(before, after) {
   const changes = [...new Set([...after.keys(), ...before.keys()])].map((label) => [label, (after.get(label) ?? 0) - (before.get(label) ?? 0)]);
-  const told = changes.filter(([, change]) => change).map(([label, change]) => `${Math.abs(change)} ${change > 0 ? "more" : "fewer"} ${label}`);
+  const told = changes.filter(([, change]) => change).map(([label, change]) => `${label} ${change > 0 ? "+" : "−"}${Math.abs(change)}`);
   return told.length ? `${told.join(", ")}.` : "The counts are the same.";
 }
 

@@ -14,6 +14,7 @@ export function colourOf(label, labels) {
 
 export class Viewer {
   review = { boxes: [], region: null, checked_regions: [] };
+  focus = null;
   showsBoxes = true;
   isDrawing = false;
   #levels = [];
@@ -74,7 +75,8 @@ export class Viewer {
   }
 
   // In the middle, and large enough to judge.
-  show([x1, y1, x2, y2]) {
+  show(box) {
+    const [x1, y1, x2, y2] = (this.focus = box);
     const { clientWidth: width, clientHeight: height } = this.canvas;
     this.zoom(Math.min(width, height) / 6 / Math.max(x2 - x1, y2 - y1) / this.scale);
     this.pan(width / 2 - ((x1 + x2) / 2) * this.scale - this.x, height / 2 - ((y1 + y2) / 2) * this.scale - this.y);
@@ -88,7 +90,7 @@ export class Viewer {
     context.setTransform(scale, 0, 0, scale, (CROP - (x1 + x2) * scale) / 2, (CROP - (y1 + y2) * scale) / 2);
     if (this.#levels[0]?.width) context.drawImage(this.#levels[0], 0, 0, this.photo.width, this.photo.height);
     const gap = 6 / scale;
-    Object.assign(context, { strokeStyle: colourOf(label, this.photo.labels), lineWidth: 2.5 / scale }).strokeRect(x1 - gap, y1 - gap, x2 - x1 + 2 * gap, y2 - y1 + 2 * gap);
+    Object.assign(context, { strokeStyle: colourOf(label, this.photo.labels), lineWidth: 4 / scale }).strokeRect(x1 - gap, y1 - gap, x2 - x1 + 2 * gap, y2 - y1 + 2 * gap);
     return canvas;
   }
 
@@ -177,6 +179,12 @@ export class Viewer {
       drawOutline(review.region, "#fff");
     }
     for (const outline of review.checked_regions) drawOutline(outline, "#6ef0a5");
+    if (this.focus) {
+      const [x1, y1, x2, y2] = this.focus;
+      context.beginPath();
+      context.arc(((x1 + x2) / 2) * scale + x, ((y1 + y2) / 2) * scale + y, Math.hypot(x2 - x1, y2 - y1) * 0.7 * scale, 0, 2 * Math.PI);
+      Object.assign(context, { strokeStyle: "#ffe14d", lineWidth: 3 * ratio }).stroke();
+    }
     if (this.#gesture?.outline) drawOutline(this.#gesture.outline, "#ffe14d");
   }
 
