@@ -82,7 +82,7 @@ def test_a_first_count_and_its_review(page):
     page.keyboard.press("z")
     shows(count)
     press(page, "mummy")
-    press(page, "Label")
+    page.get_by_role("button", name="Label", exact=True).click()
     tap(*first)
     shows(count - 1)
 
@@ -111,6 +111,7 @@ def test_a_first_count_and_its_review(page):
     expect(page.locator("a.photo")).to_have_count(1)
 
 
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
 def test_finding_more_like_these(page, two_colours):
     data, red = two_colours(0)
     sent = {"photo": {"name": "leaf.jpg", "mimeType": "image/jpeg", "buffer": data}, "place": "North", "kind": "leaf"}
@@ -122,7 +123,7 @@ def test_finding_more_like_these(page, two_colours):
         expect(page.locator(".saved")).to_have_text("Saved")
         assert page.request.get("/api/photos/1").json()["by_label"]["red aphid"] == number
 
-    press(page, "New label")
+    press(page, "+ New")
     page.get_by_label("Name").fill("Red aphid")
     page.keyboard.press("Enter")
     expect(page.get_by_text("adds to the aphid count.").last).to_be_visible()

@@ -65,7 +65,7 @@ def test_a_place_keeps_its_lessons_through_a_restart_and_a_switch_until_it_forge
         return photo["by_label"].get("red aphid", 0) >= 5
 
     assert client.post("/api/photos/1/keep").status_code == 204
-    assert (finds_red(client, 1, "a"), red_found(client, 2, "B")) == (True, False)
+    assert (finds_red(client, 1, "a"), finds_red(client, 2, "B")) == (True, False)
     kept = {"examples": [{"photo": 1, "name": "leaf.jpg", "marks": {"red aphid": 3}}], "counted_by_others": 1}
     assert client.get("/api/lessons?place=A").json() == kept
     client.post("/api/lessons/recount?place=A")

@@ -113,7 +113,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
       const swatch = h("i");
       swatch.style.background = colourOf(each, photo.labels);
       return Object.assign(button(".chip", () => choose({ label: each }), swatch, each, h("b", counts.get(each) ?? 0)), { ariaPressed: each === label });
-    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "+ New label")).scrollLeft = scrolled;
+    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "+ New", h("span.desk", "label"))).scrollLeft = scrolled;
     teaching.draw();
     fill(hint, TOOLS[tool][2], photo.kind === "board" && " On boards, the model's split between aphid and insect is unproven.");
     fill(tools,

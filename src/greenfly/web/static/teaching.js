@@ -71,7 +71,7 @@ export class Teaching {
       Object.assign(button("", () => this.findMore(), icon("model"), this.#isBusy ? "Working…" : "Find more like these"), { disabled: this.#isBusy || checked, title: "Key F" }),
       taught && Object.assign(button("", () => this.#keep(), isKept && icon("check"), isKept ? "Kept" : "Keep for place"), { disabled: this.#isBusy || isKept }));
     fill(this.questions,
-      result && h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " It is least sure of these:"),
+      result && h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " Least sure:"),
       doubts.length > 0 && h(".doubts", doubts.map((doubt) => this.#question(doubt))));
     this.questions.querySelector(".doubts")?.scrollTo(scrolled ?? 0, 0);
   }
