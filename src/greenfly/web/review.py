@@ -77,7 +77,7 @@ class Review:
         standing = set(self.boxes)
         is_double = _lie_on(boxes, self.boxes) & np.array([box not in standing for box in boxes], bool)
         is_settled = _within_any(boxes, self.checked_regions) | _lie_on(boxes, self.own + self.removed)
-        return within(boxes, self.region) & ~(is_double | is_settled)
+        return np.asarray(within(boxes, self.region) & ~(is_double | is_settled))
 
     def recounted(self, record: CountRecord) -> "Review":
         """Another model's detections, wherever the user has had no say."""
