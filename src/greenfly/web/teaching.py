@@ -46,11 +46,14 @@ class Teacher:
         self.counter, self._photos, self._lessons, self._read = counter, photos, lessons, read
         self._view, self._taught = lru_cache(_VIEWS)(self._new_view), lru_cache(_COUNTERS)(self._teach)
         self._busy = threading.RLock()  # so that no work is done twice at once
+        self._wanted = 0
 
     def prepare(self, number: int) -> None:
         """The slow part of `find_more`, which can be done while the user is still marking."""
+        self._wanted = number
         with self._busy:
-            self.counter.prepare(self._view(number))
+            if self._wanted == number:  # or the user has moved on meanwhile
+                self.counter.prepare(self._view(number))
 
     def find_more(self, number: int) -> More:
         """The review that the photo's marks and its place's lessons lead to. Nothing is stored."""

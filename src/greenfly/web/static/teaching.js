@@ -33,6 +33,7 @@ export class Teaching {
       const earlier = edits.counts();
       edits.learnLabels(labels, aphid_labels);
       edits.change(changes);
+      fill(document.querySelector("#toasts"));
       const doubts = doubtful.map((box) => ({ box, crop: this.viewer.crop(box) }));
       this.#result = { review: edits.review, doubts, summary: summary(earlier, edits.counts()) };
     });
@@ -71,7 +72,9 @@ export class Teaching {
       Object.assign(button("", () => this.findMore(), icon("model"), this.#isBusy ? "Working…" : "Find more like these"), { disabled: this.#isBusy || checked, title: "Key F" }),
       taught && Object.assign(button("", () => this.#keep(), isKept && icon("check"), isKept ? "Kept" : "Keep for place"), { disabled: this.#isBusy || isKept }));
     fill(this.questions,
-      result && h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " Least sure:"),
+      result && h("header",
+        h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " Least sure:"),
+        button(".quiet", () => ((this.#result = null), this.onChange()), "Close")),
       doubts.length > 0 && h(".doubts", doubts.map((doubt) => this.#question(doubt))));
     this.questions.querySelector(".doubts")?.scrollTo(scrolled ?? 0, 0);
   }
