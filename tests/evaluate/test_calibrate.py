@@ -6,7 +6,7 @@ import pytest
 from greenfly.core.boxes import Boxes
 from greenfly.core.ranges import count_ranges, doubts
 from greenfly.core.sample import Dataset, Sample
-from greenfly.evaluate.calibrate import calibrate
+from greenfly.evaluate.calibrate import calibrate, counted_fairly
 
 
 def photo_set(true_counts, scores, labels=("aphid",), label="aphid"):
@@ -69,3 +69,17 @@ def test_a_rare_label_gets_no_range_while_the_others_do():
     assert ranges["insect"] is None
     assert ranges["aphid"][0] < 30 < ranges["aphid"][1]
     assert "None for insect" in note
+
+
+def test_too_few_photos_inherit_a_range_that_is_widened_to_hold_them():
+    photos = photo_set([10, 10, 40], [[0.9] * 10] * 3)
+    _, widths, note = calibrate(["aphid"], [photos], {"aphid": 0.1, "all": 9.0})
+    assert count_ranges({"aphid": 10}, widths)["aphid"][1] == 40
+    assert widths["all"] == 9
+    assert "unchecked" in note
+
+
+def test_no_photo_is_counted_at_a_threshold_that_it_chose():
+    photos = photo_set([2, 2], [[0.2, 0.2], [0.9, 0.9, 0.4, 0.4]])
+    (counted,) = counted_fairly(["aphid"], [photos])
+    assert [len(boxes) for boxes in counted] == [0, 4]

@@ -8,9 +8,10 @@ import pytest
 from scipy import stats
 
 from greenfly.core.ranges import spread
+from greenfly.core.student import t_value
 from greenfly.monitor.climate import climate_days
 from greenfly.monitor.efficacy import Efficacy, abbott, henderson_tilton
-from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, t_value
+from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth
 from greenfly.monitor.records import Record
 from greenfly.monitor.rules import COUNTER_BIAS, FEWEST_UNITS, MARGIN, plan_for, read_rules, sequential_verdict
 from greenfly.monitor.sampling import ERROR_RATE, POTATO, SamplingPlan, clumping, fit_taylor

@@ -45,14 +45,20 @@ def _lines(card: dict[str, Any]) -> list[str]:
         ),
         "",
         "Scores",
-        *(
-            f"  {name}: " + ", ".join(f"{figure.replace('_', ' ')} {value:g}" for figure, value in figures.items())
-            for name, figures in card["scores"].items()
-        ),
+        *(f"  {name}: {_figures(figures)}" for name, figures in card["scores"].items()),
         "",
         "Known failures",
         *(f"  - {failure}" for failure in card["known_failures"]),
     ]
+
+
+def _figures(figures: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} {value:g}"
+        + (f" ({figures[f'{name}_low']:g} to {figures[f'{name}_high']:g})" if f"{name}_low" in figures else "")
+        for name, value in figures.items()
+        if not name.endswith(("_low", "_high"))
+    )
 
 
 def export(

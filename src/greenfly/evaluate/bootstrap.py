@@ -1,11 +1,13 @@
 """How much a figure owes to the choice of photos."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from greenfly.core.boxes import Floats
+from greenfly.core.student import Z, t_value
 
 CONFIDENCE = 0.95
 RESAMPLES = 400
@@ -25,6 +27,14 @@ class Estimate:
             return cls(value, None)
         low, high = np.quantile(known, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
         return cls(value, (low, high))
+
+    def widened(self, photos: int, least: float = -math.inf, most: float = math.inf) -> "Estimate":
+        """Draws from a handful of photos vary too little. This stretches the interval as Student's t would."""
+        if self.value is None or self.interval is None:
+            return self
+        stretch = t_value(photos - 1) / Z * math.sqrt(photos / (photos - 1))
+        low, high = np.clip(self.value + stretch * np.subtract(self.interval, self.value), least, most).tolist()
+        return Estimate(self.value, (low, high))
 
 
 def resamples(photos: int) -> Iterator[Floats]:

@@ -141,12 +141,14 @@ def evaluate(
     *,
     any_label: bool = False,
     by: Sequence[str] = (),
+    counted: Sequence[Boxes] | None = None,
 ) -> Evaluation:
     """Judge each photo's finds, down to `SCORE_FLOOR`, on those of the data's `labels` that the model has too.
 
     `any_label` pools every label of both instead. `by` names metadata columns to break the figures down by.
     A kind of aphid that only one of the two tells apart is scored as `aphid`.
     Other finds of a label that nobody sought in their photo are ignored, as is a photo where none was sought.
+    `counted` is what each photo counts, where that is not simply what reaches the thresholds.
     """
     if not samples:
         raise GreenflyError("There are no labelled photos to evaluate on.")
@@ -161,10 +163,10 @@ def evaluate(
         return boxes[[index for index, label in enumerate(boxes.labels.tolist()) if label in sought]]
 
     judged = []
-    for sample, finds in zip(samples, found, strict=True):
+    counted = counted or [above_thresholds(finds, dict(thresholds)) for finds in found]
+    for sample, finds, sure in zip(samples, found, counted, strict=True):
         if sought := sought_labels(sample, scored):
-            counted = above_thresholds(finds, dict(thresholds))
-            judged.append((sample, JudgedPhoto(kept(sample.boxes, sought), kept(finds, sought), kept(counted, sought))))
+            judged.append((sample, JudgedPhoto(kept(sample.boxes, sought), kept(finds, sought), kept(sure, sought))))
     samples, photos = [sample for sample, _ in judged], [photo for _, photo in judged]
     scores, curves = score_photos(photos)
     by_label = {

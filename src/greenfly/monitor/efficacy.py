@@ -7,7 +7,8 @@ from datetime import date
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from greenfly.monitor.means import Interval, Mean, t_value
+from greenfly.core.student import t_value
+from greenfly.monitor.means import Interval, Mean
 from greenfly.monitor.records import UNTREATED, Event, Kind, Series, Visit
 
 

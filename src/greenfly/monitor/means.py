@@ -7,11 +7,11 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from greenfly.core.student import Z, t_value
+
 _RECENT_DAYS, _FEWEST_RECENT = 28, 3
 """Growth is fitted to the visits of the last so many days, or to the last few if those are fewer."""
 _NOTICEABLE = 0.02  # A rate that doubles in five weeks.
-_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
-_Z = 1.96
 _NONE_SEEN = 3  # With no aphid in n units, the mean is under 3 / n, 19 times in 20.
 
 Interval = tuple[float, float]
@@ -67,9 +67,9 @@ class Share(NamedTuple):
         if occupied < 2:
             return cls(share, None, units)
         scatter = math.fsum((part - share * each) ** 2 for part, each in pairs) * occupied / (occupied - 1) / whole**2
-        size = min(whole, share * (1 - share) / scatter * (_Z / t_value(occupied - 1)) ** 2) if scatter else whole
-        middle, reach = share + _Z**2 / (2 * size), _Z * math.sqrt(share * (1 - share) / size + (_Z / (2 * size)) ** 2)
-        low, high = ((middle + sign * reach) / (1 + _Z**2 / size) for sign in (-1, 1))
+        size = min(whole, share * (1 - share) / scatter * (Z / t_value(occupied - 1)) ** 2) if scatter else whole
+        middle, reach = share + Z**2 / (2 * size), Z * math.sqrt(share * (1 - share) / size + (Z / (2 * size)) ** 2)
+        low, high = ((middle + sign * reach) / (1 + Z**2 / size) for sign in (-1, 1))
         return cls(share, (max(min(low, share), 0.0), min(max(high, share), 1.0)), units)
 
 
@@ -124,13 +124,6 @@ def fit_growth(points: Sequence[Point]) -> Growth | None:
 
 def aphid_days(points: Sequence[Point]) -> float:
     return sum((a.mean.value + b.mean.value) / 2 * (b.day - a.day).days for a, b in pairwise(points))
-
-
-def t_value(freedom: float) -> float:
-    """Student's t for a two-sided 95% interval."""
-    if freedom < len(_T) + 1:
-        return _T[max(int(freedom), 1) - 1]
-    return _Z + 2.373 / freedom + 2.82 / freedom**2
 
 
 def mean_if_known(values: Sequence[float | None]) -> float | None:

@@ -1,46 +1,109 @@
-"""A new model beside the bundled one, on the same validation photos."""
+"""A new model beside an older one on the same photos, by a paired bootstrap: both meet the same draws of photos."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from greenfly.core.model import Model, read_model
+import numpy as np
+
+from greenfly.core.kinds import APHID, aphid_labels
+from greenfly.core.model import Model
 from greenfly.core.sample import Dataset
 from greenfly.detect.counter import Counter
-from greenfly.evaluate.evaluation import Evaluation, evaluate
+from greenfly.evaluate.bootstrap import Estimate, resamples
+from greenfly.evaluate.evaluation import CountErrors, Evaluation, JudgedPhoto, evaluate
+from greenfly.evaluate.precision import UNMATCHED, Overlaps, resampled_ap
 from greenfly.evaluate.trial import finds_on
+from greenfly.report.document import Statistic
 
-NEW, BUNDLED = "new model", "bundled model"
+INTERVALS = "In brackets: the 95% bootstrap interval over photos, widened for their small number."
+
+_AP_LEEWAY = 0.02
+_COUNT_LEEWAY = 0.05  # Of the true count.
 
 
-def bundled_on(validation: Dataset) -> Evaluation | None:
-    """On the labels that the bundled model shares with the photos, if there are any."""
-    model = read_model()
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """On the labels that both models have. Gains are the new model's, and above 0 is better."""
+
+    new: Evaluation
+    old: Evaluation
+    ap50_gain: Estimate
+    mae_gain: Estimate
+
+    @classmethod
+    def of(cls, new: Evaluation, old: Evaluation) -> "Comparison":
+        if new.labels != old.labels:
+            found, counted = [photo.found for photo in new.photos], [photo.counted for photo in new.photos]
+            shared = dict.fromkeys(old.labels, 1.0)
+            new = widened(evaluate(new.samples, old.labels, found, shared, counted=counted))
+        photos = len(new.photos)
+        pairs = zip(*([each.scores.ap50.value, *_drawn_aps(each.photos)] for each in (new, old)), strict=True)
+        gain, *drawn = (None if ours is None or theirs is None else ours - theirs for ours, theirs in pairs)
+        spared = np.subtract(_count_errors(old.photos), _count_errors(new.photos))
+        mae_gain = Estimate.of(float(spared.mean()), (draws @ spared / photos for draws in resamples(photos)))
+        return cls(new, old, Estimate.of(gain, drawn).widened(photos, -1, 1), mae_gain.widened(photos))
+
+    @property
+    def is_no_worse(self) -> bool:
+        """As measured, at finding each label and at counting."""
+        scores = ((self.new.by_label[label].ap50.value, old.ap50.value) for label, old in self.old.by_label.items())
+        leeway = _COUNT_LEEWAY * self.old.scores.objects / self.old.scores.photos
+        finds = all((new or 0) >= (old or 0) - _AP_LEEWAY for new, old in scores)
+        return finds and (self.mae_gain.value or 0) >= -leeway
+
+    @property
+    def is_better(self) -> bool:
+        """By more than chance at finding or at counting, and no worse at the other."""
+        counts_better = _side(self.mae_gain) > 0 and (self.ap50_gain.value or 0) >= 0
+        return self.is_no_worse and (_side(self.ap50_gain) > 0 or counts_better)
+
+    def findings(self, other: str) -> Iterator[str]:
+        """`other` names the older model."""
+        for skill, figure, gain, form in (
+            ("finding", "AP50", self.ap50_gain, "+.2f"),
+            ("counting", "MAE", self.mae_gain, "+.1f"),
+        ):
+            judged = {1: "is better than", -1: "is worse than", 0: "cannot be told from"}[_side(gain)]
+            yield (
+                f"At {skill} {', '.join(self.old.labels)}, the new model {judged} the {other}: "
+                f"its gain in {figure} is {Statistic.of(gain, form)}."
+            )
+
+
+def judged_on(validation: Dataset, model: Model) -> Evaluation | None:
+    """The whole model as it counts, on the labels that it shares with the photos, if there are any."""
     shared = set(model.card.labels) & set(validation.labels)
+    if len(aphid_labels(validation.labels)) > 1:  # Their kinds together are its aphids.
+        shared |= {APHID} & set(model.card.labels)
     if not any(shared - sample.unsought for sample in validation.samples):
         return None
     found = finds_on(Counter(model), validation.samples)
-    return evaluate(validation.samples, validation.labels, found, model.thresholds)
+    return widened(evaluate(validation.samples, validation.labels, found, model.thresholds))
 
 
-def compare(model: Model, new: Evaluation, bundled: Evaluation) -> dict[str, Evaluation]:
-    if new.labels != bundled.labels:
-        new = evaluate(new.samples, bundled.labels, [photo.found for photo in new.photos], model.thresholds)
-    return {NEW: new, BUNDLED: bundled}
+def widened(evaluation: Evaluation) -> Evaluation:
+    """With intervals that allow for how few its photos are."""
+    scores, counts, photos = evaluation.scores, evaluation.scores.counts, evaluation.scores.photos
+    counts = CountErrors(
+        mae=counts.mae.widened(photos, 0),
+        count_error=counts.count_error.widened(photos, 0),
+        bias=counts.bias.widened(photos, -1),
+        r2=counts.r2.widened(photos, most=1),
+        exact=counts.exact.widened(photos, 0, 1),
+    )
+    return replace(evaluation, scores=replace(scores, ap50=scores.ap50.widened(photos, 0, 1), counts=counts))
 
 
-def verdict(comparison: dict[str, Evaluation]) -> Iterator[str]:
-    new, bundled = comparison[NEW].scores, comparison[BUNDLED].scores
-    if (new.counts.mae.value, new.ap50.value) == (bundled.counts.mae.value, bundled.ap50.value):
-        yield "The two models do equally well."
-        return
-    ours, theirs = ((-(each.counts.mae.value or 0), each.ap50.value or 0) for each in (new, bundled))
-    counts_better, detects_better = ours > theirs, ours[::-1] > theirs[::-1]  # each breaks a tie in the other
-    counter, detector = (NEW if better else BUNDLED for better in (counts_better, detects_better))
-    labels = ", ".join(comparison[NEW].labels)
-    if counter == detector:
-        yield f"The {counter} is better on {labels}, at counting and at finding."
-    else:
-        yield f"On {labels}, the {counter} counts better, so use that one. The {detector} has the higher AP50."
-    known = read_model().learned_from
-    if seen := sum(sample.digest in known for sample in comparison[BUNDLED].samples):
-        yield f"The bundled model has learned from {seen} of these photos, which flatters it."
-    yield "Where the intervals overlap widely, the difference may be chance."
+def _side(gain: Estimate) -> int:
+    """1 or -1 where the whole interval lies above or below 0."""
+    low, high = gain.interval or (0, 0)
+    return (low > 0) - (high < 0)
+
+
+def _drawn_aps(photos: Sequence[JudgedPhoto]) -> Iterator[float | None]:
+    overlaps = Overlaps.of([photo.found for photo in photos], [photo.truth for photo in photos])
+    return resampled_ap(overlaps, overlaps.match() != UNMATCHED, len(photos))
+
+
+def _count_errors(photos: Sequence[JudgedPhoto]) -> list[int]:
+    return [abs(len(photo.counted) - len(photo.truth)) for photo in photos]

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +26,10 @@ class Recipe:
     warm_up: float = 0.02
     warm_up_steps: int = 0
     """If given, these take the place of the share `warm_up`."""
+    fewest_warm_up_steps: int = 1
+    """On a busy machine the share `warm_up` can pass within one step, and Adam's first steps are its wildest."""
+    frozen_norms: bool = False
+    """Whether batch normalisation keeps its statistics. Those of a few photos' crops undo much, in a dozen steps."""
     final_lr_scale: float = 0.01
     """What is left of the learning rate at the end."""
     drop_at: float | None = None
@@ -56,6 +60,7 @@ class Recipe:
 
     def learning_rate_at(self, progress: float, step: int) -> float:
         warmth = (step + 1) / self.warm_up_steps if self.warm_up_steps else 0.05 + progress / self.warm_up
+        warmth = min(warmth, (step + 1) / self.fewest_warm_up_steps)
         left = (1 + math.cos(math.pi * progress)) / 2 if self.drop_at is None else progress < self.drop_at
         return self.learning_rate * min(warmth, 1) * (self.final_lr_scale + (1 - self.final_lr_scale) * left)
 
@@ -106,6 +111,7 @@ _QUICK_YOLO = Recipe(
 _QUICK_RESNET = Recipe(
     learning_rate=1e-3, backbone_lr_scale=0.2, warm_up=0.05, batch=8, crop=256, late_batch=8, late_crop=256
 )
+_FINE_TUNING_RATE = 2e-3
 
 
 def quick_recipe(architecture: str, minutes: float = 10) -> Recipe:
@@ -113,6 +119,12 @@ def quick_recipe(architecture: str, minutes: float = 10) -> Recipe:
         return _QUICK_YOLO if architecture.startswith("yolo") else _QUICK_RESNET
     # A run of under ten minutes has too few steps to get far at the usual learning rate, and takes up to twice that.
     return Recipe(learning_rate=Recipe.learning_rate * min(max(math.sqrt(10 / minutes), 1), 2))
+
+
+def fine_tuning(recipe: Recipe) -> Recipe:
+    """Gentler, for a network that has skill to lose."""
+    rate = min(recipe.learning_rate, _FINE_TUNING_RATE)
+    return replace(recipe, learning_rate=rate, fewest_warm_up_steps=100, frozen_norms=True)
 
 
 def steps_for(recipe: Recipe, samples: Sequence[Sample], scale: float) -> int | None:
@@ -136,6 +148,12 @@ class TrainingJob:
     architecture: str = "greenfly"
     start: Model | None = None
     """Else the architecture's own start: ImageNet weights in the backbone, or random ones."""
+    fine_tunes: bool = False
+    """Whether the start is a model in use, which the run must beat on its one validation set or else hand back."""
+    unmarked: tuple[str, ...] = ()
+    """Those of `labels` that only the start knows."""
+    unsought: frozenset[str] = frozenset()
+    """Those of `unmarked` that nobody looked for, so that the photos may hold them."""
     scale: float = 1.0
     any_camera: bool = False
     """See `RunPlan.any_camera`. A model for a single rig is run on photos as it learned them."""
@@ -145,6 +163,10 @@ class TrainingJob:
     """Whether another run's model or checkpoint may be replaced."""
     credits: tuple[Credit, ...] = ()
     known_failures: tuple[str, ...] = ()
+
+    @property
+    def marked(self) -> tuple[str, ...]:
+        return tuple(label for label in self.labels if label not in self.unmarked)
 
     @property
     def learned_from(self) -> frozenset[str]:

@@ -19,7 +19,7 @@ from greenfly.data.metadata import part_of
 from greenfly.data.split import split_samples
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.calibrate import FEWEST_PHOTOS
-from greenfly.train.config import TrainingJob, quick_recipe
+from greenfly.train.config import TrainingJob, fine_tuning, quick_recipe
 
 VALIDATION = "validation"
 
@@ -27,6 +27,7 @@ _ENLARGE_BELOW = 10
 _LENGTH_TO_KEEP = 20
 
 _SHARE, _MOST_SHARE = 1 / 5, 1 / 3
+_FEWEST_COMPARED, _MOST_SHARE_OF_FEW = 5, 3 / 8
 _ENOUGH_PHOTOS = 60
 _ENOUGH_PIXELS = 150e6  # Scoring them comes out of the minutes.
 
@@ -45,7 +46,25 @@ def job_for(
     learned, held_out = hold_out(dataset, start.learned_from if start else frozenset(), group, seed)
     job = job_on(dataset, learned, held_out, out)
     recipe = quick_recipe(architecture, minutes)
-    return replace(job, minutes=minutes, start=start, architecture=architecture, recipe=recipe, seed=seed)
+    job = replace(job, minutes=minutes, architecture=architecture, recipe=recipe, seed=seed)
+    return _going_on_from(start, job, dataset.labels) if start else job
+
+
+def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> TrainingJob:
+    """The start's labels stay, in their order, and new ones follow."""
+    unmarked = tuple(label for label in start.card.labels if label not in job.labels)
+    labels = tuple(dict.fromkeys([*(own for own in start.card.labels if own in (*unmarked, *job.labels)), *job.labels]))
+    failures = [f"The photos marked no `{label}`. That label is kept from the start, unchecked." for label in unmarked]
+    return replace(
+        job,
+        start=start,
+        fine_tunes=True,
+        labels=labels,
+        unmarked=unmarked,
+        unsought=frozenset(unmarked) - set(sought),
+        recipe=fine_tuning(job.recipe),
+        known_failures=(*job.known_failures, *failures),
+    )
 
 
 def job_on(dataset: Dataset, learned: Sequence[Sample], held_out: Sequence[Sample], out: Path) -> TrainingJob:
@@ -97,7 +116,7 @@ def hold_out(
     comparison = compare_scenes(samples)
     comparison.refuse_unreadable()  # now, and not when training comes to that photo
     stated = {sample for sample in samples if part_of(sample) == "val"}
-    share = _share(samples, len(stated) / len(samples) % 1)
+    share = validation_share(samples, len(stated) / len(samples) % 1)
     split = partial(split_samples, samples, [1 - share, share], seed=seed, group=group, comparison=comparison)
     seen = {sample for sample in samples if sample.digest in known}
     # Each wish gives way where it would leave either part without boxes.
@@ -114,12 +133,13 @@ def hold_out(
     )
 
 
-def _share(samples: Sequence[Sample], stated: float) -> float:
-    """A fifth, unless the set has a validation folder. More where that allows a range; less if there is plenty."""
+def validation_share(samples: Sequence[Sample], stated: float = 0) -> float:
+    """A fifth, unless the set has a validation folder. More for a comparison or a range; less of plenty."""
     pixels = sum(sample.width * sample.height for sample in samples)
     for_range = (FEWEST_PHOTOS + 2) / len(samples)  # Groups of photos may make the part a little smaller than asked.
     enough = max(min(_ENOUGH_PHOTOS / len(samples), _ENOUGH_PIXELS / pixels), for_range)
-    return min(stated or (max(_SHARE, for_range) if for_range <= _MOST_SHARE else _SHARE), enough)
+    needed = for_range if for_range <= _MOST_SHARE else min(_FEWEST_COMPARED / len(samples), _MOST_SHARE_OF_FEW)
+    return min(stated or max(_SHARE, needed), enough)
 
 
 def _labels_of(samples: Sequence[Sample]) -> set[str]:

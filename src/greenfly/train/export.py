@@ -1,4 +1,4 @@
-"""Between a detector and its model file: loading weights, and exporting, calibrating and writing the card."""
+"""Between a detector and its model file: loading weights, and exporting them with their card."""
 
 import contextlib
 import copy
@@ -6,7 +6,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import nncf
 import numpy as np
@@ -18,22 +18,13 @@ from safetensors import SafetensorError
 
 from greenfly.core.boxes import Pixels
 from greenfly.core.model import Model, ModelCard, bundled_part, damaged_model
-from greenfly.detect.counter import Counter
-from greenfly.evaluate.calibrate import calibrate
-from greenfly.evaluate.evaluation import Evaluation, evaluate
-from greenfly.evaluate.trial import finds_on
 from greenfly.nn.architectures import architecture_named, build_detector
 from greenfly.nn.detector import Detector
 from greenfly.train.config import TrainingJob
 
 _INPUT = "pixels"
+_UNSET = 0.55
 _PIXEL_STEP = 1.001  # At exactly 1, OpenVINO drops the quantiser and runs the first layer in floats, a third slower.
-
-
-class Trained(NamedTuple):
-    model: Model
-    evaluations: dict[str, Evaluation]
-    """On each of the job's validation sets."""
 
 
 def starting_detector(job: TrainingJob) -> Detector:
@@ -59,8 +50,8 @@ def detector_of(model: Model) -> Detector:
     return detector
 
 
-def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], steps: int) -> Trained:
-    """Every figure comes from the exported graph, through the same path that counts."""
+def exported(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], steps: int) -> Model:
+    """The small network alone, with no calibration yet."""
     start, origin = job.start, architecture_named(job.architecture).starts_from
     card = ModelCard(
         architecture=job.architecture,
@@ -74,19 +65,36 @@ def finish(job: TrainingJob, detector: Detector, examples: Sequence[Pixels], ste
         known_failures=job.known_failures,
     )
     graph = counting_graph(detector, examples)
-    unset = dict.fromkeys(job.labels, 1.0)
+    unset = dict.fromkeys(job.labels, _UNSET)
     model = Model(card, detector.head.plan, unset, None, graph, _float_weights(detector), job.learned_from)
-    model = replace(model, quality=start.quality if start and start.quality else bundled_part("quality"))
-    counter = Counter(model)
-    found = {name: finds_on(counter, part.samples) for name, part in job.validation.items()}
-    thresholds, widths, note = calibrate(job.labels, [(job.validation[name], found[name]) for name in found])
-    if any(sample.digest in model.learned_from for part in job.validation.values() for sample in part.samples):
-        widths, note = None, "None: the starting model had learned from the validation photos. Label some new ones."
-    evaluations = {
-        name: evaluate(part.samples, part.labels, found[name], thresholds) for name, part in job.validation.items()
-    }
-    card = replace(card, scores={name: judged.headline() for name, judged in evaluations.items()}, ranges=note)
-    return Trained(replace(model, card=card, thresholds=thresholds, range_widths=widths), evaluations)
+    return replace(model, quality=start.quality if start and start.quality else bundled_part("quality"))
+
+
+def within_stages_of(start: Model, model: Model) -> Model | None:
+    """A new small network with what surrounded the start's, if anything did: the verifier, and `any_camera`."""
+    if not (start.verifier or start.plan.any_camera):
+        return None
+    # The verifier's own windows follow the thresholds, so these must be near what calibration will find.
+    thresholds = {label: start.thresholds.get(label, _UNSET) for label in model.card.labels}
+    model = replace(model, plan=replace(model.plan, any_camera=start.plan.any_camera), thresholds=thresholds)
+    if not start.verifier:
+        return model
+    verifier = start.verifier
+    if model.card.labels != start.card.labels:
+        verifier = _without_labels(verifier, len(start.card.labels), len(model.card.labels))
+    return replace(model, encoder=start.encoder, verifier=verifier)
+
+
+def _without_labels(verifier: bytes, before: int, after: int) -> bytes:
+    """A verifier that only says what is an insect. It would give a new label's insects one of its own labels."""
+    head = onnx.load_from_string(verifier)
+    output, matrix = head.graph.output[0], np.zeros((1 + before, 1 + after), np.float32)
+    matrix[0, 0] = 1
+    names = [output.name, f"{output.name}_matrix"]
+    head.graph.initializer.append(onnx.numpy_helper.from_array(matrix, names[1]))
+    output.CopyFrom(onnx.helper.make_tensor_value_info(f"{output.name}_", onnx.TensorProto.FLOAT, [None] * 3))
+    head.graph.node.append(onnx.helper.make_node("MatMul", names, [output.name]))
+    return bytes(head.SerializeToString())
 
 
 def counting_graph(detector: Detector, examples: Sequence[Pixels]) -> bytes:

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,11 +49,14 @@ class HardNegativeMiner:
         self._sampler, self._plan, self._rng = sampler, plan, np.random.default_rng(seed)
         self._visits: dict[tuple[Sample, int], int] = {}
 
-    def mine(self, detect: Detect, seconds: float) -> None:
+    def mine(self, detect: Detect, seconds: float, unsought: Collection[str] = ()) -> None:
+        """A find of an `unsought` label may well be true."""
+
         def search(item: tuple[Source, Loaded, int]) -> tuple[Source, Sample, Boxes, int]:
             source, photo, enlargement = item
             window = self._rng.random(2) if enlargement > 1 else None
             found = _detections_in(photo, detect, self._plan.scale * enlargement, window)
+            found = found[np.isin(found.labels, list(unsought), invert=True)]
             return source, photo.sample, false_positives(found, photo.sample.boxes)[:_NEGATIVES_PER_PHOTO], enlargement
 
         # Small insects are also learned enlarged, as a better camera would show them, and so must their look-alikes.

@@ -13,9 +13,13 @@ from greenfly.data.augment import Augmentation
 from greenfly.data.crops import CropSampler, PlainSampler
 from greenfly.errors import GreenflyError
 from greenfly.train.checkpoint import Checkpoint, RunState, checkpoint_path
+from greenfly.train.comparison import judged_on
 from greenfly.train.config import TrainingJob
-from greenfly.train.export import Trained, finish, starting_detector
+from greenfly.train.data import VALIDATION
+from greenfly.train.export import exported, starting_detector, within_stages_of
 from greenfly.train.mining import HardNegativeMiner, Validator, detect_with
+from greenfly.train.outcome import Trained, best_of, calibrated
+from greenfly.train.rehearsal import Rehearsal
 from greenfly.train.trainer import DivergedError, Trainer, train_steps
 
 _QUANTISING_PIXELS, _FEWEST_EXAMPLES = 96 * 160**2, 16
@@ -45,12 +49,20 @@ def train(job: TrainingJob, began: float, show: Callable[[Status], None], report
 
     The checkpoint stays until `report` is done, so a run that is stopped even then can be finished.
     """
+    start, judging = job.start if job.fine_tunes else None, time.monotonic()
+    before = start and judged_on(job.validation[VALIDATION], start)
+    # The new network will be judged within the start's stages too, which takes as long again.
+    reserved = time.monotonic() - judging
     trainer, sampler = prepare(job)
-    fit(job, trainer, sampler, began, show)
+    fit(job, trainer, sampler, began - reserved, show)
     side = job.recipe.late_crop
     examples = [crop.pixels for crop in sampler.batch(max(_QUANTISING_PIXELS // side**2, _FEWEST_EXAMPLES), side)]
     del sampler  # its photos, before the validation photos are read
-    trained = finish(job, trainer.ema, examples, trainer.steps)
+    model = exported(job, trainer.ema, examples, trainer.steps)
+    if start:
+        trained = best_of(job, start, before, model, before and within_stages_of(start, model))
+    else:
+        trained = calibrated(job, model)
     write_model(trained.model, job.out)
     report(trained)
     checkpoint_path(job.out).unlink()
@@ -74,10 +86,11 @@ def fit(job: TrainingJob, trainer: Trainer, sampler: CropSampler, began: float, 
     recipe, saving, scoring = job.recipe, _Periodic(_CHECKPOINT_SECONDS), _Periodic(_VALIDATION_SECONDS)
     miner = HardNegativeMiner(sampler, trainer.detector.head.plan, job.seed)
     validator = Validator(list(job.validation.values()) if recipe.validations else [], job.scale)
+    rehearsal = Rehearsal(job.start, job.marked, job.unsought, job.seed) if job.start and job.unmarked else None
     clock = Clock(job, trainer, state.progress, began)
     next_validation, score = state.progress if recipe.validations else 1, None
     try:
-        for loss in train_steps(trainer, sampler, job.labels, clock):
+        for loss in train_steps(trainer, sampler, job.labels, clock, rehearsal or list):
             if next_validation <= clock.progress < 0.95 and scoring.is_due:
                 mining_seconds = recipe.mining * scoring.seconds_since
                 with scoring:
@@ -85,7 +98,7 @@ def fit(job: TrainingJob, trainer: Trainer, sampler: CropSampler, began: float, 
                     score = validator.score(detect)
                 if score > state.best_score:
                     state = RunState(best_score=score, best_weights=copy.deepcopy(trainer.ema.state_dict()))
-                miner.mine(detect, mining_seconds)
+                miner.mine(detect, mining_seconds, job.unsought)
                 next_validation = clock.progress + 1 / recipe.validations
             if trainer.steps == 1 or saving.is_due:
                 state.progress = clock.progress

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -41,6 +41,9 @@ class Trainer:
     def __init__(self, detector: Detector, recipe: Recipe) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.detector = detector.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        for layer in detector.modules():
+            if recipe.frozen_norms and isinstance(layer, torch.nn.BatchNorm2d):
+                layer.eval()
         self.ema = copy.deepcopy(self.detector).eval().requires_grad_(False)
         self.recipe, self.steps = recipe, 0
         learning = {name: weight for name, weight in detector.named_parameters() if weight.requires_grad}
@@ -94,7 +97,11 @@ class Trainer:
 
 
 def train_steps(
-    trainer: Trainer, sampler: CropSampler, labels: Sequence[str], schedule: Iterable[float]
+    trainer: Trainer,
+    sampler: CropSampler,
+    labels: Sequence[str],
+    schedule: Iterable[float],
+    edit: Callable[[list[Crop]], list[Crop]] = list,
 ) -> Iterator[float]:
     """Take one step for each progress value, from 0 to 1, and yield its loss.
 
@@ -105,7 +112,7 @@ def train_steps(
 
     def backward(progress: float) -> Gradients:
         count, size = trainer.recipe.batch_at(progress)
-        return trainer.backward(*_to_tensors(sampler.batch(count // parts, size), labels, trainer.device))
+        return trainer.backward(*_to_tensors(edit(sampler.batch(count // parts, size)), labels, trainer.device))
 
     with _cores_shared_by(parts), ThreadPoolExecutor(parts, initializer=_skip_denormals) as executor:
         for progress in schedule:

@@ -13,23 +13,20 @@ import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Pixels
-from greenfly.core.kinds import APHID
 from greenfly.core.model import Model, read_model, write_model
 from greenfly.core.sample import Sample
 from greenfly.data.split import split_samples
 from greenfly.data.write import write_dataset
-from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.evaluate.evaluation import evaluate
-from greenfly.evaluate.trial import finds_on
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.find import PHOTO_SUFFIXES
+from greenfly.train.data import VALIDATION, validation_share
+from greenfly.train.outcome import BY_START, GAIN, ON_SHARED_LABELS, estimate_in
 from greenfly.web.review import Polygon, as_boxes, within
 from greenfly.web.service import Progress, Service
 
 FEWEST_PHOTOS = 8
 
-_HELD_OUT = 0.25
 _FEWEST_HELD_OUT = 2
 _SOURCE, _UNIT = "source_digest", "unit_group"
 _TAGS = ("name", "day", "place", "kind", "unit", "treatment")
@@ -43,8 +40,8 @@ def check_can_learn(service: Service) -> None:
         )
 
 
-def learn(service: Service, minutes: float, report: Progress) -> None:
-    """Train a new model, and compare it with the old on held-out photos. It joins the store, and is not yet used."""
+def learn(service: Service, minutes: float, report: Progress) -> str | None:
+    """Train a new model. If it beats the old on held-out photos it joins the store, not yet in use; else say why."""
     old = service.counter.model
     known = service.models.learned_from(old)
     with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
@@ -53,23 +50,29 @@ def learn(service: Service, minutes: float, report: Progress) -> None:
             report(0)
             samples += checked_samples(service, number, folder)
         learned, held_out = _split(samples, known)
-        labels = sorted(set(Boxes.join(sample.boxes for sample in learned).labels.tolist()))
-        write_dataset(learned, labels, folder / "corrections", "coco")
+        # Every insect is marked in what is checked, so the model's labels were all sought.
+        labels = sorted({*old.card.labels, *Boxes.join(sample.boxes for sample in samples).labels.tolist()})
+        folders = ["train"] * len(learned) + ["val"] * len(held_out)
+        write_dataset([*learned, *held_out], labels, folder / "corrections", "coco", folders=folders)
         write_model(old, folder / "start")
         _train(folder, minutes, report)
         new = read_model(folder / "new")
-        comparison = {"photos": len(held_out), "old": _scores(old, held_out), "new": _scores(new, held_out)}
+        if new.graph == old.graph:
+            return new.card.known_failures[-1]
+        learned += [sample for sample in held_out if sample.digest in new.learned_from]
         known |= {sample.metadata[column] for sample in learned for column in (_SOURCE, _UNIT)}
-        service.models.add(new.id, (folder / "new").read_bytes(), known, comparison)
+        service.models.add(new.id, (folder / "new").read_bytes(), known, _comparison(old, new))
+    return None
 
 
 def _split(samples: Sequence[Sample], known: set[str]) -> list[list[Sample]]:
     seen = {sample for sample in samples if sample.metadata[_SOURCE] in known or sample.metadata[_UNIT] in known}
-    share = _HELD_OUT * (1 - len(seen) / max(len(samples), 1))
+    # At least half of the new photos are learned from.
+    share = min(validation_share(samples), (1 - len(seen) / len(samples)) / 2) if samples else 0
     learned, held_out = split_samples(samples, [1 - share, share], group=_UNIT, in_first=seen)
     if len(held_out) < _FEWEST_HELD_OUT:
         raise GreenflyError("Too few checked photos are new to the model to compare old with new. Check some more.")
-    if not any(APHID in sample.boxes.labels for sample in learned):
+    if not any(sample.boxes.are_aphids.any() for sample in learned):
         raise GreenflyError("The photos to learn from hold no aphid. Check some that do.")
     return [learned, held_out]
 
@@ -93,11 +96,23 @@ def _train(folder: Path, minutes: float, report: Progress) -> None:
         raise GreenflyError(lines[-1].removeprefix("greenfly: "))
 
 
-def _scores(model: Model, samples: Sequence[Sample]) -> dict[str, Any]:
-    found = finds_on(Counter(model), samples)
-    scores = evaluate(samples, [APHID], found, model.thresholds).scores
-    figures = {"ap50": asdict(scores.ap50), "mae": asdict(scores.counts.mae), "bias": asdict(scores.counts.bias)}
-    return {"model": model.id, "true": scores.objects, "counted": scores.counted} | figures
+def _comparison(old: Model, new: Model) -> dict[str, Any]:
+    """As training made it, from the new model's card. There is no `old` row if the photos mark none of its labels."""
+    scores = new.card.scores
+
+    def row(model: Model, figures: dict[str, float]) -> dict[str, Any]:
+        estimates = {name: asdict(estimate_in(figures, name)) for name in ("ap50", "mae", "bias")}
+        return {"model": model.id, "true": figures["true"], "counted": figures["counted"]} | estimates
+
+    own = scores.get(ON_SHARED_LABELS, scores[VALIDATION])
+    return {
+        "photos": own["photos"],
+        "old": row(old, scores[BY_START]) if BY_START in scores else None,
+        "new": row(new, own),
+        "gain": {name: asdict(estimate_in(scores.get(GAIN, {}), name)) for name in ("ap50", "mae")},
+        "added": [label for label in new.card.labels if label not in old.card.labels],
+        "notes": list(new.card.known_failures),
+    }
 
 
 def checked_samples(service: Service, number: int, folder: Path) -> Iterator[Sample]:

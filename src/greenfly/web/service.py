@@ -142,14 +142,14 @@ class Task:
 
 
 class Tasks:
-    """Runs one task at a time, in a thread."""
+    """Runs one task at a time, in a thread. What the work returns is its message."""
 
     def __init__(self) -> None:
         self.latest: Task | None = None
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self, name: str, work: Callable[[Progress], None]) -> None:
+    def start(self, name: str, work: Callable[[Progress], str | None]) -> None:
         with self._lock:
             if self.latest and self.latest.state == "running":
                 raise ConflictError(f"The app is busy with {self.latest.name}. Wait for that, or stop it.")
@@ -163,14 +163,14 @@ class Tasks:
         if self._thread:
             self._thread.join()
 
-    def _run(self, task: Task, work: Callable[[Progress], None]) -> None:
+    def _run(self, task: Task, work: Callable[[Progress], str | None]) -> None:
         def report(progress: float) -> None:
             if self._stop.is_set():
                 raise StoppedError
             task.progress = progress
 
         try:
-            work(report)
+            task.message = work(report) or ""
             task.progress, task.state = 1.0, "done"
         except StoppedError:
             task.state = "stopped"

@@ -19,12 +19,13 @@ export async function modelPage(_, signal, redraw) {
     isBusy && h("section.card", h("header", h("h2", `${capital(task.name)}…`), button("", () => act("POST", "/stop"), "Stop")),
       h("progress", { value: task.progress }), h("p.muted", "You can go on counting and reviewing meanwhile.")),
     task?.state === "failed" && h("p.notice.bad", `${capital(task.name)} failed. ${task.message}`),
+    task?.state === "done" && task.message && h("p.notice", task.message.replaceAll("`", "")),
     !isBusy && others > 0 && h("section.notice",
       h("p", `Another model counted ${many(others, "photo")}, so their trends restart. A recount keeps all your corrections.`),
       button(".primary", () => act("POST", "/recount"), "Count them again")),
     !isBusy && form(".card", ({ minutes }) => act("POST", "/learn", { minutes }),
       h("h2", "Teach it your own photos"),
-      h("p.muted", "It learns from the photos and parts that you have marked as checked. Some are held back, to compare old with new. Nothing changes until you switch."),
+      h("p.muted", "It learns from the photos and parts that you have marked as checked. Some are held back, and a new model is offered only if it clearly does better on those. Nothing changes until you switch."),
       h("p", checked < needed ? `${checked} of the ${needed} photos that it needs are checked. ` : `${checked} photos are checked. About fifty work well. `,
         h("a", { href: "#/photos?view=uncertain" }, "Check the least certain")),
       h(".buttons.level", field("Time", select("minutes", LENGTHS, "10")), h("button.primary", { disabled: checked < needed }, "Learn from my corrections"))),
@@ -36,12 +37,24 @@ export async function modelPage(_, signal, redraw) {
   ];
 }
 
-function comparisonOf({ photos, old, new: fresh }) {
-  const row = (title, each) => [title, `${each.counted} of ${each.true}`, estimate(each.mae), estimate(each.bias, percent), estimate(each.ap50, (value) => number(value, 2))];
-  const gain = old.mae.value - fresh.mae.value;
+// Only a gain whose whole interval lies on one side of 0 is more than chance.
+function judged(gain) {
+  const [low, high] = gain?.interval ?? [0, 0];
+  return low > 0 ? "better" : high < 0 ? "worse" : "not clearly better or worse";
+}
+
+function comparisonOf({ photos, old, new: fresh, gain, added = [], notes = [] }) {
+  const ap = (value) => number(value, 2);
+  const row = (title, each) => [title, `${each.counted} of ${each.true}`, estimate(each.mae), estimate(each.bias, percent), estimate(each.ap50, ap)];
   return [
-    h("p.finding", gain > 0 ? "It counts better than the one before" : gain < 0 ? "It counts worse than the one before" : "It counts as well as the one before", `, on ${many(photos, "picture")} that neither learned from.`),
-    table(["", "Counted", "Error a photo", "Bias", "AP50"], [row("Before", old), row("This one", fresh)]),
-    h("p.muted", "Where the 95% intervals overlap widely, the difference may be chance. Boxes that you left as they were favour the model that drew them."),
+    old && gain && h("p.finding", `Against the one before, it is ${judged(gain.mae)} at counting, and ${judged(gain.ap50)} at finding.`),
+    added.length > 0 && h("p.finding", `It also knows ${added.join(", ")}.`),
+    table(["", "Counted", "Error a photo", "Bias", "AP50"], [
+      old && row("Before", old),
+      row("This one", fresh),
+      old && gain && ["Gain", "", estimate(gain.mae), "", estimate(gain.ap50, ap)],
+    ].filter(Boolean)),
+    h("p.muted", `On ${many(photos, "picture")} that neither learned from, with 95% intervals. Boxes that you left as they were favour the model that drew them. `,
+      notes.join(" ").replaceAll("`", "")),
   ];
 }
