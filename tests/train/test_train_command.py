@@ -1,8 +1,10 @@
 import importlib.util
 import json
+import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -10,26 +12,30 @@ import greenfly
 from greenfly.core.model import BUNDLED_MODEL, read_model
 
 
-def test_a_new_label_is_learned_and_training_goes_on_from_the_file_alone(cli, add_set, leaves, tmp_path):
+def test_a_new_label_is_learned_and_a_run_that_adds_nothing_hands_back_its_start(cli, add_set, leaves, tmp_path):
     add_set("first", slice(36), label="mummy")
     run = cli("train", "first", "--out", "one.greenfly", "--steps", 40)
     assert run.status == 0, run.stderr
     assert "bundled" not in run.stdout
+    assert read_model(tmp_path / "one.greenfly").card.labels == ("aphid", "insect", "mummy")
     assert sorted(path.name for path in tmp_path.glob("one.*")) == ["one.greenfly", "one.greenfly.html"]
     counter = greenfly.load(tmp_path / "one.greenfly")
     results = [counter.count(leaf.photo) for leaf in leaves[36:]]
     assert [result.counts["mummy"] for result in results] == pytest.approx(
         [len(leaf.boxes) for leaf in leaves[36:]], abs=1
     )
-    assert set(results[0].range) == {"mummy", "all"}
+    assert {label for label, ends in results[0].range.items() if ends} == {"mummy", "all"}
+    assert re.search(r"validation: .*ap50 [\d.]+ \([\d.]+ to [\d.]+\)", cli("info", "one.greenfly").stdout)
 
     add_set("second", slice(30, 40), label="mummy")
-    assert cli("train", "second", "--out", "two.greenfly", "--start", "one.greenfly", "--steps", 1).status == 0
+    run = cli("train", "second", "--out", "two.greenfly", "--start", "one.greenfly", "--steps", 1)
+    assert "The run was too short" in run.stdout
+    assert "is better" not in run.stdout
     one, two = (read_model(tmp_path / name) for name in ("one.greenfly", "two.greenfly"))
-    assert two.card.scores["validation"]["ap50"] > 0.9
-    assert one.id in two.card.started_from
-    assert {"sorghum", "first", "second"} <= {credit.name for credit in two.card.data}
-    assert one.learned_from < two.learned_from
+    assert replace(two, card=one.card, path=one.path) == one
+    assert {"sorghum", "first"} <= {credit.name for credit in two.card.data}
+    assert read_model().id in one.card.started_from
+    assert read_model().learned_from < one.learned_from
 
 
 def test_a_killed_run_goes_on_and_a_finished_one_says_so(cli, add_set, tmp_path):
@@ -49,10 +55,10 @@ def test_a_killed_run_goes_on_and_a_finished_one_says_so(cli, add_set, tmp_path)
     resumed = cli(*words)
     assert "Going on from the checkpoint" in resumed.stderr
     assert "new model" in resumed.stdout
-    assert "bundled model" in resumed.stdout
-    assert "a range needs 9 validation photos" in resumed.stdout
-    assert json.loads(cli("info", "model", "--json").stdout)["steps"] == 12
-    assert json.loads(cli("count", "--sample", "--json", "--model", "model").stdout)["range"] is None
+    assert "starting model" in resumed.stdout
+    assert "at 12 of about" in resumed.stdout
+    assert "The photos were too few" in resumed.stdout
+    assert json.loads(cli("count", "--sample", "--json", "--model", "model").stdout)["range"]["aphid"]
 
     finished = (tmp_path / "model").read_bytes()
     again = cli(*words)

@@ -5,6 +5,7 @@ import sqlite3
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import httpx2
@@ -14,7 +15,9 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 import greenfly
+from greenfly.core.model import read_model
 from greenfly.data.read import read_dataset
+from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.web import guard
@@ -187,25 +190,34 @@ def test_learning_switching_recounting_and_going_back(client, upload):
         return state
 
     assert "needs 8 photos" in client.post("/api/models/learn", json={}).json()["error"]
-    checked = [review(client, upload(leaf), checked=True).json() for leaf in range(9)]
-    loose = upload(9)
+    checked = [review(client, upload(leaf), checked=True).json() for leaf in range(11)]
+    loose = upload(11)
     review(client, loose, boxes=[[1, 1, 9, 9, "dead"], *loose["boxes"]])
     assert client.post("/api/models/learn", json={"minutes": 0.01}).status_code == 202
     assert client.post("/api/models/recount").status_code == 409
     state = settled()
-    (new,) = state["learned"]
-    assert (state["active"], new["comparison"]["photos"]) == (state["bundled"], 2)
+    assert (state["learned"], "too short" in state["task"]["message"]) == ([], True)
+
+    # A model in use that counts nothing is easy to beat.
     service = client.app.state.service
+    blind = replace(read_model(), thresholds={"aphid": 1, "insect": 1}, modes={}, encoder=b"", verifier=b"")
+    service.counter = Counter(blind)
+    client.post("/api/models/learn", json={"minutes": 0.01})
+    state = settled()
+    (new,) = state["learned"]
+    assert (state["active"], new["comparison"]["photos"]) == (blind.id, 4)
+    assert new["comparison"]["gain"]["mae"]["interval"][0] > 0
     client.put("/api/models/active", json={"model": new["id"]})
+    assert service.counter.labels == ("aphid", "insect")
     assert len(service.models.learned_from(service.counter.model) & {row["digest"][:12] for row in checked}) == 7
     client.post("/api/models/recount")
     assert settled()["counted_by_others"] == 0
     assert [client.get(f"/api/photos/{row['id']}").json()["count"] for row in checked] == [
         row["count"] for row in checked
     ]
-    assert [1, 1, 9, 9, "dead"] in client.get("/api/photos/10").json()["boxes"]
+    assert [1, 1, 9, 9, "dead"] in client.get("/api/photos/12").json()["boxes"]
     client.put("/api/models/active", json={"model": state["bundled"]})
-    assert upload(10)["model"] == state["bundled"]
+    assert upload(12)["model"] == state["bundled"]
 
 
 @pytest.mark.parametrize(

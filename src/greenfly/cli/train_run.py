@@ -60,7 +60,7 @@ def _report(job: TrainingJob, bundled: Evaluation | None, trained: Trained) -> N
     comparison = Comparison.of(evaluation, bundled) if bundled else trained.comparison
     other = "bundled model" if bundled else "starting model"
     rows = {_NEW: evaluation}
-    remarks = []
+    remarks: list[str] = []
     if comparison:
         own = _NEW if comparison.new is evaluation else f"{_NEW}, on {', '.join(comparison.new.labels)}"
         rows |= {own: comparison.new, other: comparison.old}

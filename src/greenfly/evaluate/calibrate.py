@@ -32,7 +32,7 @@ class _Fit(NamedTuple):
     threshold: float
     by_others: Floats
     counted: Floats
-    true: Indices
+    true: Floats
     sought: Flags
 
 
@@ -101,7 +101,7 @@ def _fit(label: str, sets: Sets) -> _Fit:
     samples = [sample for dataset, _ in sets for sample in dataset.samples]
     owner = np.repeat(np.arange(len(sets)), [len(dataset.samples) for dataset, _ in sets])
     sought = np.array([label not in sample.unsought for sample in samples])
-    true = np.array([np.count_nonzero(sample.boxes.labels == label) for sample in samples])
+    true = np.array([np.count_nonzero(sample.boxes.labels == label) for sample in samples], float)
     counts = np.array([_counts_by_threshold(finds[finds.labels == label]) for _, found in sets for finds in found])
     size = np.maximum(np.bincount(owner, true), _FEWEST_PER_PHOTO * np.bincount(owner))
     # With nothing to find, the highest threshold would always win.
@@ -132,7 +132,7 @@ def _least(errors: Floats) -> Indices:
     return best
 
 
-def _errors(counted: Floats, true: Floats | Indices, doubt: Floats) -> list[float]:
+def _errors(counted: Floats, true: Floats, doubt: Floats) -> list[float]:
     """In units of `spread`, least first."""
     # Clean photos counted as clean are easy, and would make the range too narrow for the others.
     telling = counted + true > 0

@@ -40,7 +40,7 @@ class Comparison:
         pairs = zip(*([each.scores.ap50.value, *_drawn_aps(each.photos)] for each in (new, old)), strict=True)
         gain, *drawn = (None if ours is None or theirs is None else ours - theirs for ours, theirs in pairs)
         spared = np.subtract(_count_errors(old.photos), _count_errors(new.photos))
-        mae_gain = Estimate.of(float(spared.mean()), (draws @ spared / photos for draws in resamples(photos)))
+        mae_gain = Estimate.of(float(spared.mean()), (float(draws @ spared) / photos for draws in resamples(photos)))
         return cls(new, old, Estimate.of(gain, drawn).widened(photos, -1, 1), mae_gain.widened(photos))
 
     @property

@@ -114,14 +114,15 @@ def _finds(job: TrainingJob, model: Model, mode: Mode) -> Sets:
 def _calibration(job: TrainingJob, model: Model, sets: Sets, mode: Mode) -> tuple[Calibration, str]:
     """A label that the photos do not mark keeps the start's threshold, and has no range."""
     old = job.start.calibration(mode if model.verifier else "fast") if job.start and job.fine_tunes else None
-    thresholds, widths, note = calibrate(job.marked, sets, old and old.range_widths)
+    inherited = (old.range_widths if old else None) or {}
+    thresholds, widths, note = calibrate(job.marked, sets, inherited)
     if any(sample.digest in model.learned_from for part, _ in sets for sample in part.samples):
         widths, note = None, "None: the starting model had learned from the validation photos. Label some new ones."
     thresholds = {label: (old.thresholds | thresholds if old else thresholds)[label] for label in job.labels}
     if widths and job.unmarked:
         # The total holds the unmarked labels too, so its range is no narrower than the start's.
-        total, old_total = widths[ALL], old and old.range_widths and old.range_widths[ALL]
-        widths = {label: widths.get(label) for label in job.labels} | {ALL: total and max(total, old_total or 0)}
+        total = None if (own := widths[ALL]) is None else max(own, inherited.get(ALL) or 0)
+        widths = {label: widths.get(label) for label in job.labels} | {ALL: total}
         note += f" None for {', '.join(job.unmarked)}, which the photos did not mark."
     return Calibration(thresholds, widths), note
 
@@ -134,7 +135,7 @@ def _figures(evaluation: Evaluation) -> dict[str, float]:
 
 
 def _with_intervals(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float | None] = {}
     for name, estimate in estimates.items():
         values = (estimate.value, *(estimate.interval or ()))
         figures |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=False))

@@ -50,7 +50,7 @@ def train(job: TrainingJob, began: float, show: Callable[[Status], None], report
     The checkpoint stays until `report` is done, so a run that is stopped even then can be finished.
     """
     start, judging = job.start if job.fine_tunes else None, time.monotonic()
-    before = start and judged_on(job.validation[VALIDATION], start)
+    before = judged_on(job.validation[VALIDATION], start) if start else None
     # The new network will be judged within the start's stages too, which takes as long again.
     reserved = time.monotonic() - judging
     trainer, sampler = prepare(job)
@@ -60,7 +60,7 @@ def train(job: TrainingJob, began: float, show: Callable[[Status], None], report
     del sampler  # its photos, before the validation photos are read
     model = exported(job, trainer.ema, examples, trainer.steps)
     if start:
-        trained = best_of(job, start, before, model, before and within_stages_of(start, model))
+        trained = best_of(job, start, before, model, within_stages_of(start, model) if before else None)
     else:
         trained = calibrated(job, model)
     write_model(trained.model, job.out)
