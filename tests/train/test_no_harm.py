@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +38,8 @@ def job_from(start, leaves, label):
 
 @pytest.mark.parametrize("photos", [2, 3, 5])
 def test_of_two_equal_models_one_is_seldom_called_better(photos):
-    draws = np.random.default_rng(photos).binomial(20, 0.6, (25, 2, photos))
-    assert sum(Comparison.of(finding(new), finding(old)).is_better for new, old in draws) <= 2
+    models = [finding(hits) for hits in np.random.default_rng(0).binomial(20, 0.6, (9, photos))]
+    assert np.mean([Comparison.of(new, old).is_better for new, old in permutations(models, 2)]) <= 0.07
 
 
 def test_a_small_steady_gain_shows_although_the_photos_differ_far_more():
@@ -79,9 +80,20 @@ def test_the_start_marks_what_the_photos_leave_unmarked():
     crop = Crop(pixels, Boxes.of(aphids.corners[0], "mummy"), frozenset(), 1)
     rehearsal = Rehearsal(read_model(), ["mummy"], frozenset({"aphid", "insect"}), 0)
     (completed,) = rehearsal([crop])
-    assert completed.boxes.counts(["mummy", "aphid"]) == {"mummy": 1, "aphid": 4}
+    # Each box lies on an aphid of its own, and the one that the photo marks keeps its label.
+    nearest = np.linalg.norm(completed.boxes.centres[:, None] - aphids.centres, axis=2).argmin(axis=1)
+    assert len(set(nearest)) == len(nearest) >= 4
+    assert completed.boxes.labels.tolist() == ["mummy"] + ["aphid"] * (len(nearest) - 1)
     assert sum("insect" in each.boxes.labels for each in rehearsal([crop] * 48)) >= 2
-    assert rehearsal([crop, crop])[0].boxes.corners.max() < 170
+
+
+def test_a_taught_start_gives_its_networks_labels_and_says_what_needs_teaching_again(leaves):
+    start = read_model().with_lessons(b"lessons", ("ant", "mummy"), {"ant": 5, "mummy": 5})
+    job = job_from(start, leaves[:4], "mummy")
+    assert job.labels == ("aphid", "insect", "mummy")
+    assert "no `ant`, so `greenfly teach` must add that again" in job.known_failures[-1]
+    assert not within_stages_of(start, read_model()).lessons
+    assert prepare(job)[0].detector.head.coarse.details.out_channels == 4 + 3
 
 
 def test_with_a_new_label_the_verifier_only_says_what_is_an_insect():

@@ -15,12 +15,12 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 import greenfly
-from greenfly.core.model import read_model
+from greenfly.core.model import read_model, write_model
 from greenfly.data.read import read_dataset
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
-from greenfly.web import guard
+from greenfly.web import guard, learning
 from greenfly.web.app import create_app
 from greenfly.web.review import Review
 from greenfly.web.service import Service
@@ -182,7 +182,7 @@ def test_a_recount_keeps_every_correction_through_several_models():
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs the train extra")
-def test_learning_switching_recounting_and_going_back(client, upload):
+def test_learning_switching_recounting_and_going_back(client, upload, monkeypatch):
     def settled():
         while (state := client.get("/api/models").json())["task"]["state"] == "running":
             time.sleep(0.1)
@@ -193,16 +193,13 @@ def test_learning_switching_recounting_and_going_back(client, upload):
     checked = [review(client, upload(leaf), checked=True).json() for leaf in range(11)]
     loose = upload(11)
     review(client, loose, boxes=[[1, 1, 9, 9, "dead"], *loose["boxes"]])
+    # A model in use that counts nothing is easy to beat.
+    service, bundled = client.app.state.service, read_model()
+    blind = replace(bundled, thresholds={"aphid": 1, "insect": 1}, modes={}, encoder=b"", verifier=b"")
+    blind = replace(blind, plan=replace(blind.plan, any_camera=False))
+    service.counter = Counter(blind)
     assert client.post("/api/models/learn", json={"minutes": 0.01}).status_code == 202
     assert client.post("/api/models/recount").status_code == 409
-    state = settled()
-    assert (state["learned"], "too short" in state["task"]["message"]) == ([], True)
-
-    # A model in use that counts nothing is easy to beat.
-    service = client.app.state.service
-    blind = replace(read_model(), thresholds={"aphid": 1, "insect": 1}, modes={}, encoder=b"", verifier=b"")
-    service.counter = Counter(blind)
-    client.post("/api/models/learn", json={"minutes": 0.01})
     state = settled()
     (new,) = state["learned"]
     assert (state["active"], new["comparison"]["photos"]) == (blind.id, 4)
@@ -218,6 +215,12 @@ def test_learning_switching_recounting_and_going_back(client, upload):
     assert [1, 1, 9, 9, "dead"] in client.get("/api/photos/12").json()["boxes"]
     client.put("/api/models/active", json={"model": state["bundled"]})
     assert upload(12)["model"] == state["bundled"]
+
+    handed_back = replace(bundled, card=replace(bundled.card, known_failures=("Too short.",)))
+    monkeypatch.setattr(learning, "_train", lambda folder, *_: write_model(handed_back, folder / "new"))
+    client.post("/api/models/learn", json={})
+    state = settled()
+    assert (len(state["learned"]), state["task"]["message"]) == (1, "Too short.")
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,15 @@ def job_for(
 
 def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> TrainingJob:
     """The start's labels stay, in their order, and new ones follow."""
-    unmarked = tuple(label for label in start.card.labels if label not in job.labels)
+    unmarked = tuple(label for label in start.network_labels if label not in job.labels)
     labels = tuple(dict.fromkeys([*(own for own in start.card.labels if own in (*unmarked, *job.labels)), *job.labels]))
     failures = [f"The photos marked no `{label}`. That label is kept from the start, unchecked." for label in unmarked]
+    if start.lessons:
+        lost = ", ".join(f"`{label}`" for label in start.card.taught if label not in labels)
+        failures.append(
+            "The starting model's lessons rested on its old network, and are dropped."
+            + (f" The photos marked no {lost}, so `greenfly teach` must add that again." if lost else "")
+        )
     return replace(
         job,
         start=start,

@@ -33,7 +33,7 @@ def starting_detector(job: TrainingJob) -> Detector:
     if job.start is None:
         detector = build_detector(job.architecture, len(job.labels), pretrained=True)
     else:
-        known = job.start.card.labels
+        known = job.start.network_labels
         detector = detector_of(job.start)
         detector.head.relabel([known.index(label) if label in known else None for label in job.labels])
     plan = detector.head.plan_for(job.recipe.late_crop)
@@ -80,8 +80,8 @@ def within_stages_of(start: Model, model: Model) -> Model | None:
     if not start.verifier:
         return model
     verifier = start.verifier
-    if model.card.labels != start.card.labels:
-        verifier = _without_labels(verifier, len(start.card.labels), len(model.card.labels))
+    if model.card.labels != start.network_labels:
+        verifier = _without_labels(verifier, len(start.network_labels), len(model.card.labels))
     return replace(model, encoder=start.encoder, verifier=verifier)
 
 

@@ -34,14 +34,14 @@ class Rehearsal:
         self._unsought, self._rng = unsought, np.random.default_rng(seed)
         self._plan = replace(start.plan, scale=1, levels=1, any_camera=False, joins_seams=False)
         self._thresholds = start.calibration("fast").thresholds
-        self._network = Network(Device().load_for_tiles(start.graph), start.plan.strides, start.card.labels)
+        self._network = Network(Device().load_for_tiles(start.graph), start.plan.strides, start.network_labels)
         leaves = [render_leaf(_SIDE, _SIDE, 12, (8 + 3 * n, 14 + 4 * n), n)[0] for n in range(_LEAVES)]
         self._rendered = []
         for pixels in (*leaves, *(_render_board(self._rng) for _ in range(_BOARDS))):
             found = self._finds(pixels)
             # What the photos do mark is for them alone to teach.
             if len(kept := found[np.isin(found.labels, marked, invert=True)]) > len(found) / 2:
-                self._rendered.append(Crop(pixels, kept, frozenset(start.card.labels), 1))
+                self._rendered.append(Crop(pixels, kept, frozenset(start.network_labels), 1))
 
     def __call__(self, crops: Sequence[Crop]) -> list[Crop]:
         """As many crops, of the same size."""
