@@ -17,7 +17,6 @@ from PIL import Image
 import greenfly
 from greenfly.core.model import read_model, write_model
 from greenfly.data.read import read_dataset
-from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.web import guard, learning
@@ -182,7 +181,7 @@ def test_a_recount_keeps_every_correction_through_several_models():
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs the train extra")
-def test_learning_switching_recounting_and_going_back(client, upload, monkeypatch):
+def test_learning_switching_recounting_and_going_back(client, upload, monkeypatch, tmp_path):
     def settled():
         while (state := client.get("/api/models").json())["task"]["state"] == "running":
             time.sleep(0.1)
@@ -197,11 +196,13 @@ def test_learning_switching_recounting_and_going_back(client, upload, monkeypatc
     service, bundled = client.app.state.service, read_model()
     blind = replace(bundled, thresholds={"aphid": 1, "insect": 1}, modes={}, encoder=b"", verifier=b"")
     blind = replace(blind, plan=replace(blind.plan, any_camera=False))
-    service.counter = Counter(blind)
+    write_model(blind, tmp_path / "blind")
+    service.models.add(blind.id, (tmp_path / "blind").read_bytes(), set(), {})
+    service.switch_to(blind.id)
     assert client.post("/api/models/learn", json={"minutes": 0.01}).status_code == 202
     assert client.post("/api/models/recount").status_code == 409
     state = settled()
-    (new,) = state["learned"]
+    (new,) = (each for each in state["learned"] if each["id"] != blind.id)
     assert (state["active"], new["comparison"]["photos"]) == (blind.id, 4)
     assert new["comparison"]["gain"]["mae"]["interval"][0] > 0
     client.put("/api/models/active", json={"model": new["id"]})
@@ -220,7 +221,7 @@ def test_learning_switching_recounting_and_going_back(client, upload, monkeypatc
     monkeypatch.setattr(learning, "_train", lambda folder, *_: write_model(handed_back, folder / "new"))
     client.post("/api/models/learn", json={})
     state = settled()
-    assert (len(state["learned"]), state["task"]["message"]) == (1, "Too short.")
+    assert (len(state["learned"]), state["task"]["message"]) == (2, "Too short.")
 
 
 @pytest.mark.parametrize(

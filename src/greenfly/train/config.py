@@ -22,6 +22,8 @@ class Recipe:
     momentum: float = 0.9
     backbone_lr_scale: float = 0.5
     """The backbone's share of the learning rate: it already knows much."""
+    head_lr_scale: float = 1.0
+    """The head's multiple of the learning rate, for its first steps alone."""
     weight_decay: float = 0.05
     warm_up: float = 0.02
     warm_up_steps: int = 0
@@ -121,10 +123,12 @@ def quick_recipe(architecture: str, minutes: float = 10) -> Recipe:
     return Recipe(learning_rate=Recipe.learning_rate * min(max(math.sqrt(10 / minutes), 1), 2))
 
 
-def fine_tuning(recipe: Recipe) -> Recipe:
+def fine_tuning(recipe: Recipe, adds_labels: bool) -> Recipe:
     """Gentler, for a network that has skill to lose."""
     rate = min(recipe.learning_rate, _FINE_TUNING_RATE)
-    return replace(recipe, learning_rate=rate, fewest_warm_up_steps=100, frozen_norms=True)
+    gentle = replace(recipe, learning_rate=rate, fewest_warm_up_steps=100, frozen_norms=True)
+    # A new label starts far behind the old label that its insects had.
+    return replace(gentle, fewest_warm_up_steps=30, head_lr_scale=8) if adds_labels else gentle
 
 
 def steps_for(recipe: Recipe, samples: Sequence[Sample], scale: float) -> int | None:

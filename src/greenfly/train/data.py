@@ -54,7 +54,10 @@ def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> Tra
     """The start's labels stay, in their order, and new ones follow."""
     unmarked = tuple(label for label in start.network_labels if label not in job.labels)
     labels = tuple(dict.fromkeys([*(own for own in start.card.labels if own in (*unmarked, *job.labels)), *job.labels]))
-    failures = [f"The photos marked no `{label}`. That label is kept from the start, unchecked." for label in unmarked]
+    failures = [
+        f"The photos marked no `{label}`. It is kept, unchecked, and the starting model may find it better."
+        for label in unmarked
+    ]
     if start.lessons:
         lost = ", ".join(f"`{label}`" for label in start.card.taught if label not in labels)
         failures.append(
@@ -68,7 +71,7 @@ def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> Tra
         labels=labels,
         unmarked=unmarked,
         unsought=frozenset(unmarked) - set(sought),
-        recipe=fine_tuning(job.recipe),
+        recipe=fine_tuning(job.recipe, labels != start.network_labels),
         known_failures=(*job.known_failures, *failures),
     )
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from greenfly.nn.detector import Detector, Targets
 from greenfly.train.config import Recipe
 
 _MAX_GRADIENT_NORM = 5.0
+_HEAD_START_STEPS = 60
 
 # Where a label was not looked for, an unmarked insect is possible but rare. Ignoring such ground outright would
 # leave the model free to see that label all over it.
@@ -48,13 +48,16 @@ class Trainer:
         self.recipe, self.steps = recipe, 0
         learning = {name: weight for name, weight in detector.named_parameters() if weight.requires_grad}
         self._weights = list(learning.values())
+        scales = {"backbone": recipe.backbone_lr_scale, "head": recipe.head_lr_scale}
+        kinds = {name: (weight.ndim > 1, scales.get(name.split(".")[0], 1.0)) for name, weight in learning.items()}
         groups = [
             {
-                "params": [w for name, w in learning.items() if (w.ndim > 1, name.startswith("backbone")) == kind],
-                "weight_decay": recipe.weight_decay if kind[0] else 0.0,
-                "lr_scale": recipe.backbone_lr_scale if kind[1] else 1.0,
+                "params": [weight for name, weight in learning.items() if kinds[name] == (decays, scale)],
+                "weight_decay": recipe.weight_decay if decays else 0.0,
+                "lr_scale": scale,
             }
-            for kind in itertools.product((True, False), repeat=2)
+            for decays in (True, False)
+            for scale in dict.fromkeys((recipe.backbone_lr_scale, 1.0, recipe.head_lr_scale))
         ]
         self.optimiser = _optimiser(groups, recipe)
         # A small network spends more on converting to 16 bits than they save.
@@ -79,7 +82,8 @@ class Trainer:
             # The fused optimiser takes each gradient to be laid out in memory like its weight.
             weight.grad = torch.div(sum(gradients[1:], gradients[0]), len(parts), out=torch.empty_like(weight))
         for group in self.optimiser.param_groups:
-            group["lr"] = group["lr_scale"] * self.recipe.learning_rate_at(progress, self.steps)
+            scale = group["lr_scale"] if self.steps < _HEAD_START_STEPS else min(group["lr_scale"], 1)
+            group["lr"] = scale * self.recipe.learning_rate_at(progress, self.steps)
         limit = _MAX_GRADIENT_NORM if self.recipe.optimiser == "adamw" else math.inf  # The papers do not clip.
         if not torch.nn.utils.clip_grad_norm_(self._weights, limit, foreach=True).isfinite():
             raise DivergedError
