@@ -1,7 +1,7 @@
 """What lessons choose from: the small network's proposals and plain spots, verified, each with its look as a vector."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -22,11 +22,13 @@ from greenfly.detect.view import PhotoView
 DEEP = 768
 """So many numbers of a look come from the encoder. Then follow its contrast in CIELAB, and the log of its length."""
 
+POSES = 4
 SAME_THING = 0.5
 """The IoU above which two boxes mean one thing."""
 
 # Lessons must see a candidate to name it, so they have windows for all, and fewer for where little is expected.
 _WINDOWS_FOR_STRONG, _WINDOWS_FOR_WEAK, _WINDOWS_FOR_SPOTS, _MOST_SPOTS = 3_000, 150, 80, 1_000
+_PLACES = np.array([(0, 0), (35, -18), (-24, -35), (-31, 25)])  # Each in another part of a patch.
 _CELLS = 11
 _BODY, _SURROUND = 0.2, 0.7  # Standard deviations, in sides of the box.
 
@@ -42,7 +44,7 @@ class Search:
     @classmethod
     def for_examples(cls, marks: NDArray[np.str_], proposed: Floats, spots: Floats) -> "Search":
         """Only what the examples show to be needed, as each costs time on every photo."""
-        wanted = [marks == label for label in dict.fromkeys(marks.tolist()) if label != BACKGROUND]
+        wanted = [marks == label for label in dict.fromkeys(marks.tolist()) if label not in ("", BACKGROUND)]
         typical = [np.median(spots[own], axis=0).tolist() for own in wanted if (proposed[own] < 0.05).mean() > 0.3]
         weak = any(proposed[own].min() < 0.3 for own in wanted)
         return cls(weak, tuple(Spot(length, tuple(contrast)) for length, *contrast in typical))
@@ -70,8 +72,8 @@ class Describer:
     def candidates(self, view: PhotoView, proposals: Boxes, search: Search, sample: int | None) -> Described:
         def part(key: str | Spot, boxes: Callable[[], Boxes], windows: int) -> Described:
             if sample and not view.has(key):
-                return self._describe(view, [boxes()], min(sample, windows))
-            return view.once(key, lambda: self._describe(view, [boxes()], windows))
+                return self._describe(view, boxes(), min(sample, windows))
+            return view.once(key, lambda: self._describe(view, boxes(), windows))
 
         def new_spots(like: Spot) -> Boxes:
             spots = find_spots(view.lit, like, _MOST_SPOTS)
@@ -84,32 +86,40 @@ class Describer:
         parts += [part(spot, partial(new_spots, spot), _WINDOWS_FOR_SPOTS) for spot in search.spots]
         return Described.join(parts)
 
-    def each_alone(self, view: PhotoView, found: Boxes) -> Described:
-        return self._describe(view, [found[[index]] for index in range(len(found))], 1)
-
-    def _describe(self, view: PhotoView, groups: Sequence[Boxes], most_windows: int) -> Described:
-        """Verified, group by group. Those that a group's windows do not reach, mostly weak ones, are left out."""
-        photo, scale = view.shown, view.shown_scale
-
-        def in_window(found: Boxes, window: Window) -> Described:
-            pixels, own = window.cut(photo), found[window.members]
-            tokens, inside = self._encoder(pixels)[0][0], own.with_corners(window.inside(own.corners * scale))
-            judged, are_strong = (
-                self.verifier.rescored(inside, tokens) if self.verifier else own,
-                own.scores >= WEAKEST_CANDIDATE,
-            )
-            labels = np.where(are_strong, judged.labels, own.labels)
-            scores = np.where(are_strong, judged.scores, own.scores)
-            lengths = np.log(np.maximum(own.lengths, 1))[:, None]
-            looks = np.hstack([_deep(tokens, inside), _contrast(pixels, inside), lengths], dtype=np.float32)
-            return Described(Boxes(own.corners, labels, scores), looks)
-
-        def windows(found: Boxes) -> Iterable[Window]:
-            shown = found.with_corners(found.corners * scale)
-            return itertools.islice(windows_around(shown, photo.width, photo.height), most_windows)
-
-        jobs = [self._device.submit(in_window, found, window) for found in groups for window in windows(found)]
+    def in_poses(self, view: PhotoView, found: Boxes) -> Described:
+        """Each box `POSES` times in a row: turned, and at other places in its window, as a candidate may be."""
+        jobs = []
+        for own in (found[[index]] for index in range(len(found))):
+            [window] = _windows(view, own)
+            for turns, place in enumerate(_PLACES):
+                moved = window._replace(centre=window.centre + place / window.zoom)
+                jobs.append(self._device.submit(self._in_window, view, own, moved, turns))
         return Described.join(job.result() for job in jobs)
+
+    def _describe(self, view: PhotoView, found: Boxes, most_windows: int) -> Described:
+        """In another order. Those that the windows do not reach, mostly weak ones, are left out."""
+        windows = itertools.islice(_windows(view, found), most_windows)
+        return Described.join(self._device.map(partial(self._in_window, view, found), windows))
+
+    def _in_window(self, view: PhotoView, found: Boxes, window: Window, turns: int = 0) -> Described:
+        own, pixels = found[window.members], np.ascontiguousarray(np.rot90(window.cut(view.shown), turns))
+        corners = window.inside(own.corners * view.shown_scale)
+        for _ in range(turns):
+            corners = np.column_stack([corners[:, 1], WINDOW - corners[:, 2], corners[:, 3], WINDOW - corners[:, 0]])
+        tokens, inside = self._encoder(pixels)[0][0], own.with_corners(corners)
+        judged = self.verifier.rescored(inside, tokens) if self.verifier else own
+        are_strong = own.scores >= WEAKEST_CANDIDATE
+        labels, scores = (
+            np.where(are_strong, judged.labels, own.labels),
+            np.where(are_strong, judged.scores, own.scores),
+        )
+        lengths = np.log(np.maximum(own.lengths, 1))[:, None]
+        looks = np.hstack([_deep(tokens, inside), _contrast(pixels, inside), lengths], dtype=np.float32)
+        return Described(Boxes(own.corners, labels, scores), looks)
+
+
+def _windows(view: PhotoView, found: Boxes) -> Iterable[Window]:
+    return windows_around(found.with_corners(found.corners * view.shown_scale), view.shown.width, view.shown.height)
 
 
 def are_among(some: Boxes, others: Boxes) -> NDArray[np.bool_]:

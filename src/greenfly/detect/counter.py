@@ -172,9 +172,9 @@ class Counter:
         described = self._describer.candidates(view, self.proposals(view), search, sample)
         return described._replace(found=self._in_context(described.found, self._scene(view)))
 
-    def describe(self, view: PhotoView, found: Boxes) -> Described:
-        """Each in a window of its own, and with the networks' verdict before any lesson."""
-        described = self._describer.each_alone(view, found)
+    def in_poses(self, view: PhotoView, found: Boxes) -> Described:
+        """Examples, as `Describer.in_poses` gives them."""
+        described = self._describer.in_poses(view, found)
         return described._replace(found=self._in_context(described.found, self._scene(view)))
 
     @functools.cached_property

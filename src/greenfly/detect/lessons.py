@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.kinds import BACKGROUND
 from greenfly.core.model import Model
-from greenfly.detect.candidates import DEEP, Described, Search
+from greenfly.detect.candidates import DEEP, POSES, Described, Search
 from greenfly.detect.verifier import chance, log_odds
 
 _CONTRAST_WEIGHT, _LENGTH_WEIGHT, _ODDS_WEIGHT = 0.5, 0.5, 0.1
@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """Rows are the examples, and then unmarked candidates of their photos, which have the label ""."""
+    """Rows are the examples, each in all its poses, and then unmarked candidates of their photos, which have the label ""."""
 
     networks: NDArray[np.str_]
     """The `networks_id` of the model that was taught."""
@@ -37,9 +37,9 @@ class Lessons:
     odds: Floats
     """The networks' log odds for each row, 0 at the threshold."""
     proposed: Floats
-    """For each example, the small network's own score."""
+    """The small network's own score, for examples."""
     spots: Floats
-    """For each example, its `Spot`: a length and a contrast."""
+    """For examples, the `Spot` there: a length and a contrast."""
     labels: NDArray[np.str_]
     """Those that have examples."""
     weights: Floats
@@ -63,11 +63,11 @@ class Lessons:
 
     @property
     def examples(self) -> dict[str, int]:
-        return {label: int((self.marks == label).sum()) for label in self.labels.tolist()}
+        return {label: int((self.marks == label).sum()) // POSES for label in self.labels.tolist()}
 
     @property
     def search(self) -> Search:
-        return Search.for_examples(self.marks[: len(self.proposed)], self.proposed, self.spots)
+        return Search.for_examples(self.marks, self.proposed, self.spots)
 
     def applied(self, candidates: Described, thresholds: Mapping[str, float]) -> Boxes:
         """The candidates, relabelled and rescored. Even odds of being wanted give the label's threshold."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
 from greenfly.core.geometry import overlaps
-from greenfly.detect.candidates import SAME_THING, Described, Search, are_among
+from greenfly.detect.candidates import POSES, SAME_THING, Described, Search, are_among
 from greenfly.detect.counter import Counter
 from greenfly.detect.spots import LONGEST, SHORTEST, spot_at, square_boxes
 from greenfly.detect.view import PhotoView
@@ -26,6 +26,8 @@ class Marked(NamedTuple):
 
 
 class Examples(NamedTuple):
+    """A row for each pose."""
+
     marks: NDArray[np.str_]
     described: Described
     proposed: Floats
@@ -43,7 +45,8 @@ def examples_in(counter: Counter, marked: Marked, windows: int) -> Examples:
     marks, things, spots_found = marked.marks.labels[kept], things[kept], spots_found[kept]
     others = counter.candidates(view, Search.for_examples(marks, things.scores, spots_found), windows)
     unmarked = others.only(~are_among(others.found, things))
-    return Examples(marks, counter.describe(view, things), things.scores, spots_found, unmarked)
+    marks, proposed, spots_found = (each.repeat(POSES, axis=0) for each in (marks, things.scores, spots_found))
+    return Examples(marks, counter.in_poses(view, things), proposed, spots_found, unmarked)
 
 
 def _meant(view: PhotoView, proposals: Boxes, corners: Floats) -> tuple[Boxes, list[float]]:

@@ -7,7 +7,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes
 from greenfly.core.kinds import BACKGROUND
 from greenfly.core.ranges import ALL
-from greenfly.detect.candidates import Described
+from greenfly.detect.candidates import POSES, Described
 from greenfly.detect.counter import Counter
 from greenfly.detect.lessons import Lessons, features, kernel, networks_id, odds_of
 from greenfly.errors import GreenflyError
@@ -16,7 +16,7 @@ from greenfly.teach.fit import fit
 
 __all__ = ["Marked", "teach", "teach_from"]
 
-MOST_EXAMPLES, MOST_LABELS = 1_000, 30
+MOST_EXAMPLES, MOST_LABELS = 300, 30
 
 _UNMARKED_KEPT, _UNMARKED_WINDOWS = 400, 120
 _SAME_LOOK = 0.995  # Of the kernel.
@@ -31,7 +31,7 @@ def teach_from(counter: Counter, marked: Iterable[Marked], all_marks: Sequence[B
     """The photos are opened one at a time, and only once their marks are known to be enough."""
     known, earlier = counter.model.network_labels, counter.lessons
     names = _spellings([*counter.labels, BACKGROUND], Boxes.join(all_marks).labels.tolist())
-    before = earlier.marks[earlier.marks != ""].tolist() if earlier else []
+    before = earlier.marks[earlier.marks != ""][::POSES].tolist() if earlier else []
     _check_enough(before + [names[label] for label in Boxes.join(all_marks).labels], known)
     photos, windows = {}, -(-_UNMARKED_WINDOWS // max(len(all_marks), 1))
     for number, (name, view, drawn) in enumerate(each for each in marked if len(each.marks)):
@@ -43,7 +43,7 @@ def teach_from(counter: Counter, marked: Iterable[Marked], all_marks: Sequence[B
     _check_copies(rows, [name for (_, name), own in photos.items() for _ in own.marks])
     rows = _with_earlier(rows, earlier) if earlier else rows
     marks = rows["marks"]
-    _check_enough(marks[marks != ""].tolist(), known)
+    _check_enough(marks[marks != ""][::POSES].tolist(), known)
     labels = list(dict.fromkeys(label for label in [*before, *marks.tolist()] if label and label in marks))
     placed = features(rows["looks"], rows["odds"], rows["looks"])
     fitted = fit(kernel(placed, placed), marks, rows["guesses"], rows["odds"], labels, known)
@@ -78,8 +78,8 @@ def _rows(counter: Counter, photos: Sequence[Examples]) -> dict[str, np.ndarray]
         "looks": looks.astype(np.float16),
         "guesses": found.labels,
         "odds": odds_of(found, counter.model.thresholds),
-        "proposed": np.concatenate([photo.proposed for photo in photos]),
-        "spots": np.concatenate([photo.spots for photo in photos]),
+        "proposed": np.concatenate([*(photo.proposed for photo in photos), np.zeros(len(unmarked.found))]),
+        "spots": np.concatenate([*(photo.spots for photo in photos), np.zeros((len(unmarked.found), 4))]),
     }
 
 
@@ -96,14 +96,12 @@ def _check_copies(rows: dict[str, np.ndarray], photos: Sequence[str]) -> None:
 def _with_earlier(rows: dict[str, np.ndarray], earlier: Lessons) -> dict[str, np.ndarray]:
     """Examples first. Where the same thing is marked again, the new mark stands."""
     joined = {name: np.concatenate([new, getattr(earlier, name)]) for name, new in rows.items()}
-    placed, count = features(joined["looks"], joined["odds"], joined["looks"]), len(rows["proposed"])
-    is_kept = kernel(placed, placed[:count]).max(axis=1) <= _SAME_LOOK
-    is_kept[:count], is_example = True, joined["marks"] != ""
-    unmarked = np.flatnonzero(is_kept & ~is_example)
-    order = np.concatenate([np.flatnonzero(is_kept & is_example), unmarked[_some(len(unmarked))]])
-    return {
-        name: values[is_kept[is_example] if name in ("proposed", "spots") else order] for name, values in joined.items()
-    }
+    placed, count = features(joined["looks"], joined["odds"], joined["looks"]), (rows["marks"] != "").sum()
+    examples, unmarked = np.flatnonzero(joined["marks"] != ""), np.flatnonzero(joined["marks"] == "")
+    old = examples[count:].reshape(-1, POSES)
+    old = old[kernel(placed[old[:, 0]], placed[:count:POSES]).max(axis=1) <= _SAME_LOOK]
+    order = np.concatenate([examples[:count], old.ravel(), unmarked[_some(len(unmarked))]])
+    return {name: values[order] for name, values in joined.items()}
 
 
 def _some(count: int) -> np.ndarray:
