@@ -13,20 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes, Floats
+from greenfly.core.geometry import area, intersection, overlapping_pairs
 from greenfly.core.kinds import BACKGROUND
 from greenfly.core.model import Model
+from greenfly.core.ranges import WEAKEST_CANDIDATE
 from greenfly.detect.candidates import DEEP, POSES, Described, Search
 from greenfly.detect.verifier import chance, log_odds
 
-_CONTRAST_WEIGHT, _LENGTH_WEIGHT, _ODDS_WEIGHT = 0.5, 0.5, 0.1
-_FAINT = 3  # A contrast below this has no clear direction.
-_KERNEL_WIDTH = 2
+_CONTRAST_WEIGHT, _LENGTH_WEIGHT, _ODDS_WEIGHT = 0.8, 0.6, 0.25
+_FAINT = 12  # A contrast below this has no clear direction.
+_KERNEL_WIDTH = 1.4
+_PART_FROM = 0.4
 _ROWS_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """Rows are the examples, each in all its poses, and then unmarked candidates of their photos, which have the label ""."""
+    """Rows are the examples, each in all its poses, and then unmarked candidates of their photos, marked ""."""
 
     networks: NDArray[np.str_]
     """The `networks_id` of the model that was taught."""
@@ -85,7 +88,16 @@ class Lessons:
         labels = np.where(best > 0, np.append("", self.labels[are_wanted])[best], found.labels)
         named = Boxes(found.corners, labels, found.scores)
         scores = chance(np.log(wanted / unwanted) + log_odds(named.per_label(thresholds)))
-        return Boxes(found.corners, labels, scores)[labels != ""]
+        return Boxes(found.corners, labels, scores)[(labels != "") & ~_are_parts(found.corners, scores, odds < 0)]
+
+
+def _are_parts(corners: Floats, scores: Floats, are_raised: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Weak proposals lie thick on an insect, and all look like it. Only the best is raised."""
+    able = np.flatnonzero(scores >= WEAKEST_CANDIDATE)
+    one, other = (able[side] for side in overlapping_pairs(corners[able], corners[able]))
+    shared = intersection(corners[one], corners[other]) / np.minimum(area(corners[one]), area(corners[other]))
+    yields = are_raised[one] & (scores[one] < scores[other]) & (shared > _PART_FROM)
+    return np.isin(np.arange(len(scores)), one[yields])
 
 
 def networks_id(model: Model) -> str:

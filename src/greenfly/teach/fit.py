@@ -15,12 +15,15 @@ from greenfly.core.kinds import BACKGROUND
 from greenfly.detect.candidates import POSES
 from greenfly.detect.verifier import chance
 
-_RIDGE = 0.1
-_UNMARKED_WEIGHT = 20  # All of them together, in examples.
+_RIDGE, _ROUNDS = 0.1, 4
+_UNMARKED_WEIGHT = 30  # All of them together, in examples.
 _LEAST_SCALE = 0.4  # Of the examples' own fit. Examples that have nothing in common then speak only for their like.
 _SOFTNESS = 0.08
-# In shares of a typical example's likeness. The networks have judged their own labels, and need more to be overruled.
-_ALIKE_FROM, _KNOWN_ALIKE_FROM = 0.6, 0.8
+_ALIKE_FROM = 0.5  # In shares of a typical example's likeness, like the limits.
+_LIMITS = np.linspace(0.4, 1.1, 36)
+# The networks have judged their own labels, and need more to be overruled.
+_RECALL_POWER, _KNOWN_RECALL_POWER = 3.5, 2
+_BLUR = 0.12
 
 
 class Fit(NamedTuple):
@@ -38,23 +41,31 @@ def fit(
     known: Sequence[str],
 ) -> Fit:
     """The arrays are those of `Lessons`. `known` are the networks' labels."""
-    weights, left_out, examples = [], [], np.flatnonzero(marks != "").reshape(-1, POSES)
+    weights, left_out, limits, examples = [], [], [], np.flatnonzero(marks != "").reshape(-1, POSES)
     for label in labels:
         agreed = chance(-odds) if label == BACKGROUND else chance(odds) * (guesses == label)
-        against = (marks == "") * (1 - agreed)
-        against *= _UNMARKED_WEIGHT / max(against.sum(), _UNMARKED_WEIGHT)
-        _, first = _regress(kernel, marks == label, (marks != "") / POSES + against, examples)
-        against *= chance((_ALIKE_FROM - first) / _SOFTNESS)
-        own, likeness = _regress(kernel, marks == label, (marks != "") / POSES + against, examples)
+        open_to_it = (marks == "") * (1 - agreed)
+        against = open_to_it * _UNMARKED_WEIGHT / max(open_to_it.sum(), _UNMARKED_WEIGHT)
+        unlike = np.ones(len(marks))
+        for _ in range(_ROUNDS):
+            own, likeness = _regress(kernel, marks == label, (marks != "") / POSES + against * unlike, examples)
+            unlike = chance((_ALIKE_FROM - likeness) / _SOFTNESS)
         weights.append(own)
         left_out.append(likeness)
-    limits = np.where(np.isin(labels, known), _KNOWN_ALIKE_FROM, _ALIKE_FROM)
+        power = _KNOWN_RECALL_POWER if label in known else _RECALL_POWER
+        limits.append(_best_limit(likeness, marks == label, open_to_it + (marks != "") / POSES, power))
     margins = np.transpose(left_out) - limits
     verdicts = np.where(
         margins.max(axis=1) > 0, np.array(labels)[margins.argmax(axis=1)], np.where(odds >= 0, guesses, BACKGROUND)
     )
     recognised = np.array([(verdicts[marks == label] == label).mean() for label in labels])
-    return Fit(np.transpose(weights) / _SOFTNESS, -limits / _SOFTNESS, recognised)
+    return Fit(np.transpose(weights) / _SOFTNESS, -np.array(limits) / _SOFTNESS, recognised)
+
+
+def _best_limit(likeness: Floats, are_own: NDArray[np.bool_], shares: Floats, power: float) -> float:
+    """Precision goes with the recall over the number found, which needs no true labels (Lee and Liu, 2003)."""
+    passes = chance((likeness - _LIMITS[:, None]) / _BLUR)
+    return float(_LIMITS[(passes[:, are_own].mean(axis=1) ** power / (passes @ shares)).argmax()])
 
 
 def _regress(kernel: Floats, are_own: NDArray[np.bool_], trust: Floats, examples: Indices) -> tuple[Floats, Floats]:
