@@ -45,8 +45,8 @@ def examples_in(counter: Counter, marked: Marked, windows: int) -> Examples:
     marks, things, spots_found = marked.marks.labels[kept], things[kept], spots_found[kept]
     others = counter.candidates(view, Search.for_examples(marks, things.scores, spots_found), windows)
     unmarked = others.only(~are_among(others.found, things))
-    marks, proposed, spots_found = (each.repeat(POSES, axis=0) for each in (marks, things.scores, spots_found))
-    return Examples(marks, counter.in_poses(view, things), proposed, spots_found, unmarked)
+    rows = np.arange(len(things)).repeat(POSES)
+    return Examples(marks[rows], counter.in_poses(view, things), things.scores[rows], spots_found[rows], unmarked)
 
 
 def _meant(view: PhotoView, proposals: Boxes, corners: Floats) -> tuple[Boxes, list[float]]:

@@ -21,9 +21,10 @@ _LEAST_SCALE = 0.4  # Of the examples' own fit. Examples that have nothing in co
 _SOFTNESS = 0.08
 _ALIKE_FROM = 0.5  # In shares of a typical example's likeness, like the limits.
 _LIMITS = np.linspace(0.4, 1.1, 36)
-# The networks have judged their own labels, and need more to be overruled.
-_RECALL_POWER, _KNOWN_RECALL_POWER = 3.5, 2
+# How much recall weighs. Less where no background shows where a label ends, and least where the networks know it.
+_RECALL_POWER, _UNBOUNDED_RECALL_POWER, _KNOWN_RECALL_POWER = 3, 1.8, 1.5
 _BLUR = 0.12
+_NEARLY = 0.95  # Of limits that do this well the lowest is taken, as other photos are less alike.
 
 
 class Fit(NamedTuple):
@@ -45,14 +46,15 @@ def fit(
     for label in labels:
         agreed = chance(-odds) if label == BACKGROUND else chance(odds) * (guesses == label)
         open_to_it = (marks == "") * (1 - agreed)
-        against = open_to_it * _UNMARKED_WEIGHT / max(open_to_it.sum(), _UNMARKED_WEIGHT)
-        unlike = np.ones(len(marks))
+        against = open_to_it * _UNMARKED_WEIGHT / max(open_to_it.sum(), 150)  # A few must not outweigh the examples.
+        unlike: Floats = np.ones(len(marks))
         for _ in range(_ROUNDS):
             own, likeness = _regress(kernel, marks == label, (marks != "") / POSES + against * unlike, examples)
             unlike = chance((_ALIKE_FROM - likeness) / _SOFTNESS)
         weights.append(own)
         left_out.append(likeness)
-        power = _KNOWN_RECALL_POWER if label in known else _RECALL_POWER
+        power = _RECALL_POWER if BACKGROUND in labels else _UNBOUNDED_RECALL_POWER
+        power = _KNOWN_RECALL_POWER if label in known else power
         limits.append(_best_limit(likeness, marks == label, open_to_it + (marks != "") / POSES, power))
     margins = np.transpose(left_out) - limits
     verdicts = np.where(
@@ -65,7 +67,8 @@ def fit(
 def _best_limit(likeness: Floats, are_own: NDArray[np.bool_], shares: Floats, power: float) -> float:
     """Precision goes with the recall over the number found, which needs no true labels (Lee and Liu, 2003)."""
     passes = chance((likeness - _LIMITS[:, None]) / _BLUR)
-    return float(_LIMITS[(passes[:, are_own].mean(axis=1) ** power / (passes @ shares)).argmax()])
+    merits = passes[:, are_own].mean(axis=1) ** power / (passes @ shares)
+    return float(_LIMITS[(merits >= _NEARLY * merits.max()).argmax()])
 
 
 def _regress(kernel: Floats, are_own: NDArray[np.bool_], trust: Floats, examples: Indices) -> tuple[Floats, Floats]:

@@ -25,7 +25,6 @@ from greenfly.web.store import UNNAMED_PLACE, Example, Lessons, Photos
 
 MOST_EXAMPLES = 30
 """Photos kept for one place. All of them are read again after a switch of model."""
-MOST_MARKS = 500
 
 _VIEWS, _COUNTERS = 3, 32
 _DOUBTS, _DOUBTFUL_WITHIN = 8, 0.3
@@ -114,11 +113,9 @@ class Teacher:
         return self._lessons.model(self._key(examples)) if examples else self.counter.model_id
 
     def _with(self, place: str, number: int, review: Review) -> Examples:
-        if not 0 < len(marks := review.marks()) <= MOST_MARKS:
+        if not (marks := review.marks()):
             raise GreenflyError(
-                f"This photo has {len(marks):,} marks, and teaching takes {MOST_MARKS}. Learn from it under Model."
-                if marks
-                else "First show what you mean: mark a few that were missed, remove false ones, or relabel some."
+                "First show what you mean: mark a few that were missed, remove false ones, or relabel some."
             )
         return *(each for each in self._lessons.examples(place) if each.photo != number), Example(number, tuple(marks))
 

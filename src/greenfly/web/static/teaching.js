@@ -6,6 +6,8 @@ import { many } from "./format.js";
 import { address } from "./photos.js";
 import { colourOf } from "./viewer.js";
 
+const LINGERS_MS = 2000;
+
 export class Teaching {
   actions = h(".actions");
   questions = h(".questions");
@@ -16,6 +18,14 @@ export class Teaching {
 
   constructor(edits, viewer, onChange) {
     Object.assign(this, { edits, viewer, onChange, path: `/photos/${edits.photo.id}` });
+    setTimeout(() => this.#prepare(), LINGERS_MS);
+  }
+
+  /** The slow part is done while the user looks and marks. If it fails, the search will say why. */
+  #prepare() {
+    if (this.#isPrepared || this.edits.review.checked || !this.actions.isConnected) return;
+    this.#isPrepared = true;
+    request("POST", `${this.path}/prepare`).catch(() => {});
   }
 
   async findMore() {
@@ -61,8 +71,7 @@ export class Teaching {
   draw() {
     const { edits } = this;
     const { checked, taught } = edits.review;
-    // The slow part is done while the user goes on marking. If it fails, the search will say why.
-    if (edits.canUndo && !checked && !this.#isPrepared) (this.#isPrepared = true), request("POST", `${this.path}/prepare`).catch(() => {});
+    if (edits.canUndo) this.#prepare();
     const result = !checked && this.#result && edits.restsOn(this.#result.review) ? this.#result : null;
     const doubts = result?.doubts.filter(({ box }) => edits.isOpen(box)) ?? [];
     const isKept = this.#keptAt === edits.review;
