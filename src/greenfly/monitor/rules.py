@@ -70,9 +70,21 @@ class Rule(BaseModel, strict=True, frozen=True, extra="forbid"):
 
 
 class Decision(NamedTuple):
-    action: Literal["treat", "wait", "sample more", "check first", "set a threshold"]
+    action: Literal["treat", "check first", "sample more", "count again", "set a threshold", "wait"]
+    """From the most urgent to the least."""
     reason: str
+    """In full, with its figures."""
     source: str = ""
+
+    @property
+    def advice(self) -> str:
+        """What was found, in one plain sentence."""
+        return self.reason.split(". ")[0].removesuffix(".") + "."
+
+    @property
+    def next_step(self) -> str:
+        """What to do next, in one plain sentence."""
+        return self.reason.partition(". ")[2] or "Count again in a week."
 
 
 def read_rules(own: Path | None = None) -> dict[str, Rule]:

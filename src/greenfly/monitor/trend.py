@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from greenfly.monitor.makeup import Makeup
 from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, mean_if_known
@@ -46,6 +46,20 @@ class Trend:
     decision: Decision
     notes: list[str]
     questions: list[str]
+    """For the user, about odd dates and names."""
+    today: date
+
+    @property
+    def age_days(self) -> int | None:
+        """Of the last count."""
+        return (self.today - self.series.visits[-1].day).days if self.series.visits else None
+
+    @property
+    def urgency(self) -> float:
+        """Higher is more urgent. The whole part is the action's; the rest grows with the level."""
+        actions = get_args(Decision.__annotations__["action"])
+        level = self.points[-1].mean.value if self.points else 0
+        return len(actions) - 1 - actions.index(self.decision.action) + level / (level + (self.threshold or 10))
 
     @property
     def title(self) -> str:
@@ -96,6 +110,10 @@ class Trend:
             "threshold": self.threshold,
             "days_to_threshold": self.days_to_threshold,
             "decision": self.decision._asdict(),
+            "advice": self.decision.advice,
+            "next_step": self.decision.next_step,
+            "urgency": self.urgency,
+            "age_days": self.age_days,
             "missing": series.missing,
             "notes": self.notes,
             "questions": self.questions,
@@ -141,7 +159,12 @@ class Trend:
             yield record
 
 
-def trends(records: Iterable[Record], events: Iterable[Event], settings_of: Callable[[str], Settings]) -> list[Trend]:
+def trends(
+    records: Iterable[Record],
+    events: Iterable[Event],
+    settings_of: Callable[[str], Settings],
+    today: date | None = None,
+) -> list[Trend]:
     """One for each place and kind of unit."""
     by_place = defaultdict(list)
     for event in events:
@@ -150,10 +173,13 @@ def trends(records: Iterable[Record], events: Iterable[Event], settings_of: Call
     for series in gathered:
         if series.kind not in ("", "board"):
             units[series.place][series.kind] += sum(len(visit.units) for visit in series.visits)
-    return [_trend(each, by_place[each.place], settings_of(each.place), units[each.place]) for each in gathered]
+    return [
+        _trend(each, by_place[each.place], settings_of(each.place), units[each.place], today or date.today())
+        for each in gathered
+    ]
 
 
-def _trend(series: Series, events: Sequence[Event], settings: Settings, units: Counter[Kind]) -> Trend:
+def _trend(series: Series, events: Sequence[Event], settings: Settings, units: Counter[Kind], today: date) -> Trend:
     breaks, rule = breaks_in(series, events), settings.rule
     if rule is None and settings.threshold is not None and units:
         rule = own_rule(settings.threshold, units.most_common(1)[0][0])  # One number cannot suit leaves and plants.
@@ -168,7 +194,7 @@ def _trend(series: Series, events: Sequence[Event], settings: Settings, units: C
     growth = fit_growth([p for p in points if p.day not in unfit and (not passed or p.day > passed[-1].day)])
     decision = decide(series, rule, growth, events, breaks)
     notes = list(_notes(series, passed, rule))
-    return Trend(series, points, caught, breaks, growth, rule, settings.board_cm, decision, notes, questions)
+    return Trend(series, points, caught, breaks, growth, rule, settings.board_cm, decision, notes, questions, today)
 
 
 def _notes(series: Series, passed: Sequence[Break], rule: Rule | None) -> Iterator[str]:
