@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from greenfly.batch.output import JOURNAL
 from greenfly.core.boxes import Boxes
 from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
 from greenfly.io.files import file_digest
 
-_FILE = ".greenfly-unfinished"
 _TABLES = """CREATE TABLE run (settings TEXT);
 CREATE TABLE photos (path BLOB PRIMARY KEY, digest TEXT, pictures TEXT, record TEXT, counted TEXT);"""
 
@@ -26,8 +26,8 @@ def counted_already(folder: Path, settings: str, photos: Sequence[Path]) -> set[
 
 def _is_unfinished(folder: Path, settings: str) -> bool:
     """Whether the last run here had these settings, and was stopped."""
-    if (folder / _FILE).exists():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(folder / _FILE)) as journal:
+    if (folder / JOURNAL).exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(folder / JOURNAL)) as journal:
             return bool(journal.execute("SELECT 1 FROM run WHERE settings = ?", (settings,)).fetchone())
     return False
 
@@ -37,7 +37,7 @@ class Journal:
         self._folder = folder
         if not goes_on:
             self._remove()
-        self._connection = sqlite3.connect(folder / _FILE, isolation_level=None)
+        self._connection = sqlite3.connect(folder / JOURNAL, isolation_level=None)
         # One process has the folder, so the log needs no shared memory, which a network drive would refuse.
         self._run("PRAGMA locking_mode = EXCLUSIVE")
         self._run("PRAGMA journal_mode = WAL")
@@ -82,8 +82,8 @@ class Journal:
         try:
             return self._connection.execute(query, values)
         except sqlite3.Error as error:
-            raise GreenflyError(f"{self._folder / _FILE}: cannot be written ({error}). Is the disk full?") from error
+            raise GreenflyError(f"{self._folder / JOURNAL}: cannot be written ({error}). Is the disk full?") from error
 
     def _remove(self) -> None:
         for ending in ("", "-wal"):
-            (self._folder / f"{_FILE}{ending}").unlink(missing_ok=True)
+            (self._folder / f"{JOURNAL}{ending}").unlink(missing_ok=True)

@@ -30,6 +30,8 @@ EARLIER_RUNS = "earlier-runs"
 _RUN_FILES = (COUNTS, DETECTIONS, "counts.parquet", "detections.parquet", OVERLAYS, HEAT_MAPS, LABELS)
 # Shows that the names above are greenfly's in this folder, and is locked while a run writes there.
 _CLAIM = ".greenfly-run"
+JOURNAL = ".greenfly-unfinished"
+"""Lies beside a run's tables until its last photo is counted."""
 _LONGEST_STEM = 240  # bytes; file systems allow 255, and a number and a suffix follow
 
 # The columns of counts.csv that come before the labels'.
@@ -67,6 +69,13 @@ def held(folder: Path) -> Iterator[None]:
         yield
 
 
+def unfinished_note(table: Path) -> str | None:
+    """What to tell the reader of a table whose run was stopped, or is still going."""
+    if table.name in _RUN_FILES and (table.parent / JOURNAL).exists():
+        return f"{table}: its run is unfinished, so photos are missing. The same `greenfly count` command finishes it."
+    return None
+
+
 def set_aside(folder: Path) -> None:
     """Move the last run's files to `earlier-runs/NUMBER`."""
     try:
@@ -76,6 +85,8 @@ def set_aside(folder: Path) -> None:
             last = max((int(run.name) for run in earlier.iterdir() if run.name.isdecimal()), default=0)
             target = earlier / f"{last + 1:03}"
             target.mkdir()
+            if (folder / JOURNAL).exists():
+                (target / JOURNAL).touch()
             for path in files:
                 path.rename(target / path.name)
     except OSError as error:
