@@ -13,7 +13,7 @@ from greenfly.detect.spots import LONGEST, SHORTEST, spot_at, square_boxes
 from greenfly.detect.view import PhotoView
 from greenfly.errors import GreenflyError
 
-_LEAST_MERIT = 0.02
+_LEAST_MERIT, _PLAIN_SCORE = 0.02, 0.3
 _LOOSEST_BOX = 6  # People draw boxes up to this many times as long as the insect.
 
 
@@ -39,7 +39,7 @@ def examples_in(counter: Counter, marked: Marked, windows: int) -> Examples:
     """`windows` are spent on each kind of unmarked candidate, unless the view has them all already."""
     view, proposals = marked.view, counter.proposals(marked.view)
     _check_inside(marked)
-    meant, spots = zip(*(_meant(view, proposals, corners) for corners in marked.marks.corners), strict=True)
+    meant, spots = zip(*(_meant(view, proposals, each) for each in _sized(marked.marks, proposals)), strict=True)
     things, spots_found = Boxes.join(meant), np.array(spots)
     kept = _without_repeats(marked, things)
     marks, things, spots_found = marked.marks.labels[kept], things[kept], spots_found[kept]
@@ -47,6 +47,18 @@ def examples_in(counter: Counter, marked: Marked, windows: int) -> Examples:
     unmarked = others.only(~are_among(others.found, things))
     rows = np.arange(len(things)).repeat(POSES)
     return Examples(marks[rows], counter.in_poses(view, things), things.scores[rows], spots_found[rows], unmarked)
+
+
+def _sized(marks: Boxes, proposals: Boxes) -> Floats:
+    """A point on a missed aphid means something no larger than the photo's other aphids, and not the leaf under it."""
+    corners = marks.corners.copy()
+    for label in set(marks.labels.tolist()):
+        lengths = proposals.lengths[(proposals.labels == label) & (proposals.scores >= _PLAIN_SCORE)]
+        if len(lengths) >= 3:
+            corners[(marks.labels == label) & (marks.lengths == 0)] += (
+                np.quantile(lengths, 0.8) * np.array([-1, -1, 1, 1]) / 2
+            )
+    return corners
 
 
 def _meant(view: PhotoView, proposals: Boxes, corners: Floats) -> tuple[Boxes, list[float]]:

@@ -20,9 +20,9 @@ _UNMARKED_WEIGHT = 30  # All of them together, in examples.
 _LEAST_SCALE = 0.4  # Of the examples' own fit. Examples that have nothing in common then speak only for their like.
 _SOFTNESS = 0.08
 _ALIKE_FROM = 0.5  # In shares of a typical example's likeness, like the limits.
-_LIMITS = np.linspace(0.4, 1.1, 36)
+_LIMITS = np.linspace(0.4, 1.5, 56)
 # How much recall weighs. Less where no background shows where a label ends, and least where the networks know it.
-_RECALL_POWER, _UNBOUNDED_RECALL_POWER, _KNOWN_RECALL_POWER = 3, 1.8, 1.5
+_RECALL_POWER, _UNBOUNDED_RECALL_POWER, _KNOWN_RECALL_POWER = 3, 2, 1.1
 _BLUR = 0.12
 _NEARLY = 0.95  # Of limits that do this well the lowest is taken, as other photos are less alike.
 

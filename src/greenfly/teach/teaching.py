@@ -100,6 +100,9 @@ def _with_earlier(rows: dict[str, np.ndarray], earlier: Lessons) -> dict[str, np
     examples, unmarked = np.flatnonzero(joined["marks"] != ""), np.flatnonzero(joined["marks"] == "")
     old = examples[count:].reshape(-1, POSES)
     old = old[kernel(placed[old[:, 0]], placed[:count:POSES]).max(axis=1) <= _SAME_LOOK]
+    unmarked = unmarked[
+        np.unique(joined["looks"][unmarked, :8], axis=0, return_index=True)[1]
+    ]  # from a photo met again
     order = np.concatenate([examples[:count], old.ravel(), unmarked[_some(len(unmarked))]])
     return {name: values[order] for name, values in joined.items()}
 
