@@ -226,7 +226,7 @@ def test_loggers(trend, log):
 
 def test_fahrenheit_without_a_name_is_refused(trend):
     Path("log.csv").write_text("time,temp\n2026-06-13 00:00,75")
-    assert "log.csv: line 2: 75 °C is no air temperature" in trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")
+    assert "reaches 75, and names no degrees" in trend([HEAD, "2026-06-13,A,1"], "--logger", "log.csv")
 
 
 def test_the_report_keeps_names_as_text_and_others_files_whole(cli):

@@ -40,6 +40,10 @@ def trend(
     logger: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Temperature, humidity, light and CO2, to plot with the counts.")
     ] = None,
+    degrees: Annotated[
+        Literal["c", "f"] | None,
+        typer.Option(case_sensitive=False, help="The logger's degrees, where its file does not name them."),
+    ] = None,
     base: Annotated[
         float, typer.Option(metavar="°C", callback=within(-20, 30), help="The base temperature of degree-days.")
     ] = 4.0,
@@ -60,9 +64,10 @@ def trend(
         raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
     from greenfly.io.text import plain_text
-    from greenfly.monitor.climate import climate_days, climate_summary, read_logger
+    from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.count_sheet import read_sheet
     from greenfly.monitor.efficacy import treatment_effects
+    from greenfly.monitor.logger_file import Log, read_logger
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
     from greenfly.monitor.trend_report import advice, trend_report
@@ -72,7 +77,9 @@ def trend(
         None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size)
     )
     sheet = read_sheet(file, kind or "", label, dates)
-    climate = climate_days(read_logger(logger, dates), base) if logger else []
+    log = read_logger(logger, dates, degrees) if logger else Log({}, [])
+    climate = climate_days(log.readings, base)
+    sheet.notes.extend(log.notes)
     found = trends(sheet.records, sheet.events, lambda _: settings)
     compared = list(treatment_effects([each.series for each in found], sheet.events))
     report = trend_report(found, compared, climate, base, sheet.notes)

@@ -64,8 +64,8 @@ def trend_chart(trend: Trend, climate: Sequence[ClimateDay] = (), width: int = 6
         if shares:
             _draw_shares(below.pop(0), shares)
         for name, axes in zip(strips, below, strict=True):
-            values = {x: getattr(day, name) for x, day in logged.items() if getattr(day, name) is not None}
-            axes.plot(list(values), list(values.values()), ".-", color=BLUE, markersize=3)
+            values = (getattr(logged.get(x), name, None) for x in range(max(logged) + 1))
+            axes.plot([math.nan if value is None else value for value in values], ".-", color=BLUE, markersize=3)
             axes.set_title(QUANTITIES[name])
         span = (last - first).days
         ticks = {x: first + timedelta(x) for x in range(0, span + 1, math.ceil(span / (width // 90)))}

@@ -21,6 +21,7 @@ from greenfly.images.pyramid import reduced
 from greenfly.images.read import Photo, read_upload
 from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
+from greenfly.web.loggers import Loggers
 from greenfly.web.review import Box
 from greenfly.web.store import Counted, Lessons, Models, Photos, Places
 from greenfly.web.teaching import Teacher
@@ -42,7 +43,7 @@ class Service:
         self.rules = read_rules(own_rules)
         self.database = Database(folder)
         self.photos, self.places, self.models = Photos(self.database), Places(self.database), Models(self.database)
-        self.lessons = Lessons(self.database)
+        self.lessons, self.loggers = Lessons(self.database), Loggers(self.database)
         self.teacher = self._new_teacher()
         self.tasks = Tasks()
         self.decoding = threading.Semaphore(PHOTOS_AT_ONCE)

@@ -12,7 +12,6 @@ import numpy as np
 from greenfly.core.model import Model, read_model, unpack_model
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import CountErrors
-from greenfly.monitor.climate import ClimateDay, Readings, climate_days
 from greenfly.monitor.records import Event, Record
 from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
@@ -149,7 +148,7 @@ def _update(connection: Connection, number: int, columns: Mapping[str, object]) 
 
 
 class Places:
-    """Each place's counts as trends take them, and its events, settings and climate."""
+    """Each place's counts as trends take them, and its events and settings."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -218,22 +217,6 @@ class Places:
             if earlier not in (None, self.settings(place)):
                 raise ConflictError("These settings were changed elsewhere, so yours were not saved. Load them again.")
             insert(connection, "places", {"name": place} | settings, replace=True)
-
-    def add_readings(self, place: str, readings: Readings) -> None:
-        """They join those that the place has. A moment that is logged again takes its new value."""
-        rows = (
-            (place, name, moment.isoformat(), value) for name, own in readings.items() for moment, value in own.items()
-        )
-        with self._database.writing() as connection:
-            connection.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?, ?, ?)", rows)
-            every: Readings = {}
-            for _, name, moment, value in connection.execute("SELECT * FROM readings WHERE place = ?", (place,)):
-                every.setdefault(name, {})[datetime.fromisoformat(moment)] = value
-            insert(connection, "climates", {"place": place, "days": json.dumps(climate_days(every), default=str)}, True)
-
-    def climate(self, place: str) -> list[ClimateDay]:
-        rows = self._database.rows("SELECT days FROM climates WHERE place = ?", place)
-        return [ClimateDay(date.fromisoformat(day), *rest) for row in rows for day, *rest in json.loads(row["days"])]
 
 
 def _among(names: list[str], name: str) -> str:

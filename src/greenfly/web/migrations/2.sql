@@ -14,3 +14,25 @@ CREATE TABLE examples (
 
 -- What examples come to on one model, so that they need not be taught at every start. The key is a digest of both.
 CREATE TABLE lessons (place TEXT NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL, file BLOB NOT NULL, PRIMARY KEY (key, place));
+
+-- A logger's file, whose readings can be taken out again. `notes` is JSON.
+CREATE TABLE loggers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    place TEXT NOT NULL,
+    name TEXT NOT NULL,
+    first TEXT NOT NULL,
+    last TEXT NOT NULL,
+    notes TEXT NOT NULL DEFAULT '[]',
+    deleted INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE logged (
+    logger INTEGER NOT NULL REFERENCES loggers,
+    quantity TEXT NOT NULL,
+    moment TEXT NOT NULL,
+    value REAL NOT NULL,
+    PRIMARY KEY (logger, quantity, moment)
+) WITHOUT ROWID;
+INSERT INTO loggers (place, name, first, last)
+SELECT place, 'Earlier readings', min(moment), max(moment) FROM readings GROUP BY place;
+INSERT INTO logged SELECT id, quantity, moment, value FROM readings JOIN loggers USING (place);
+DROP TABLE readings;

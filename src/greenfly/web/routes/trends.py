@@ -1,15 +1,11 @@
 """Trends and decisions, and what they rest on: events, thresholds and loggers."""
 
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, UploadFile
+from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 
-from greenfly.io.dates import DateOrder
-from greenfly.io.text import tidy_name
-from greenfly.monitor.climate import BASE, read_logger
+from greenfly.monitor.climate import BASE
 from greenfly.monitor.efficacy import treatment_effects
 from greenfly.monitor.rules import rule_named
 from greenfly.monitor.trend import Settings, Trend, trends
@@ -38,7 +34,7 @@ def all_trends(app: App) -> Response:
 @router.get("/trend")
 def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
     """One place in full, with a chart of this width for each kind of unit."""
-    climate = app.places.climate(place)
+    climate = app.loggers.climate(place)
     return JSONResponse(
         {
             "trends": [each.to_record() | {"chart": trend_chart(each, climate, width)} for each in _trends(app, place)],
@@ -75,17 +71,6 @@ def delete_event(number: Number, app: App) -> None:
 @router.post("/events/{number}/restore", status_code=204)
 def restore_event(number: Number, app: App) -> None:
     app.places.mark_event(number, deleted=False)
-
-
-@router.post("/logger", status_code=204)
-def add_logger(
-    place: Annotated[PlaceName, Form()], file: UploadFile, app: App, dates: Annotated[DateOrder | None, Form()] = None
-) -> None:
-    with tempfile.TemporaryDirectory(prefix="greenfly-") as scratch:
-        copy = Path(scratch, "logger.csv")
-        copy.write_bytes(file.file.read())
-        readings = read_logger(copy, dates, tidy_name(file.filename or "The logger's file")[-255:])
-    app.places.add_readings(app.places.spelled(place), readings)
 
 
 def _trends(app: Service, place: str | None) -> list[Trend]:

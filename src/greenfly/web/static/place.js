@@ -1,14 +1,14 @@
 // One place: its decision, chart, threshold, events and climate.
 
-import { formData, get, request } from "./api.js";
+import { get, request } from "./api.js";
 import { button, field, form, h, select, svg, table, toast } from "./dom.js";
 import { capital, day, number, percent, span, today } from "./format.js";
+import { climateCard } from "./climate.js";
 import { address } from "./photos.js";
 import { lessonsCard } from "./teaching.js";
 import { SHARES, direction, verdict } from "./trends.js";
 
 const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
-const DATE_ORDERS = [["", "As the file shows"], ["dmy", "Day, month, year"], ["mdy", "Month, day, year"], ["ymd", "Year, month, day"]];
 const OWN = " own";
 
 export async function placePage({ name = "" }, _, redraw) {
@@ -18,7 +18,7 @@ export async function placePage({ name = "" }, _, redraw) {
   return [
     h("header.title", h("h1", name), h("a.button", { href: address("photos", { place: name }) }, "Photos")),
     trends.toSorted((a, b) => (a.kind === "board") - (b.kind === "board")).map(trendCard),
-    h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), climateCard(name, heat, redraw)),
+    h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), await climateCard(name, heat, redraw)),
   ];
 }
 
@@ -100,17 +100,4 @@ function eventsCard(place, events, hasBoards, redraw) {
     field("What", select("action", ACTIONS, "spray")),
     h(".pair", field("When", h("input", { type: "date", name: "day", value: today(), required: true })), hasBoards && field("Which board", h("input", { name: "unit", placeholder: "All" }))),
     h("button", "Log it"));
-}
-
-function climateCard(place, heat, redraw) {
-  async function send({ file, dates }) {
-    await request("POST", "/logger", formData({ place, file, ...(dates && { dates }) }));
-    redraw();
-  }
-  return form(".card", send,
-    h("h2", "Climate"),
-    h("p.muted", heat || "Add a logger's CSV to plot temperature, humidity, light and CO2 with the counts."),
-    field("Logger file", h("input", { type: "file", name: "file", accept: ".csv,.txt,.tsv", required: true })),
-    field("Order of its dates", select("dates", DATE_ORDERS, "")),
-    h("button", "Add readings"));
 }
