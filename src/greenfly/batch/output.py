@@ -106,9 +106,7 @@ class OverlayFolder:
         if not (self._folder / OUTPUT_MARKER).exists():
             self._mark()
         parent = self._folder.joinpath(*_folders_above(photo)[self._shared_depth :])
-        stem = photo.stem if photo.suffix.lower() == ".jpg" else photo.name
-        while len(os.fsencode(stem)) > _LONGEST_STEM:
-            stem = stem[:-1]
+        stem = _overlay_stem(photo)
         names = itertools.chain([f"{stem}.jpg"], (f"{stem}-{number}.jpg" for number in itertools.count(2)))
         return next(parent / name for name in names if not os.path.lexists(parent / name))
 
@@ -118,6 +116,20 @@ class OverlayFolder:
             (self._folder / OUTPUT_MARKER).touch()
         except OSError as error:
             raise cannot_write(self._folder, error) from error
+
+
+def overlay_of(photo: Path, folder: Path) -> Path | None:
+    """For a photo as a table names it. Which folder the run's photos shared is no longer known."""
+    above = [name for name in photo.parent.parts if name not in ("..", photo.anchor)]
+    paths = (folder.joinpath(*above[depth:], f"{_overlay_stem(photo)}.jpg") for depth in range(len(above) + 1))
+    return next(filter(Path.is_file, paths), None)
+
+
+def _overlay_stem(photo: Path) -> str:
+    stem = photo.stem if photo.suffix.lower() == ".jpg" else photo.name
+    while len(os.fsencode(stem)) > _LONGEST_STEM:
+        stem = stem[:-1]
+    return stem
 
 
 def count_columns(labels: Sequence[str]) -> dict[str, type]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -71,6 +72,7 @@ def trend(
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
     from greenfly.monitor.trend_report import advice, trend_report
+    from greenfly.monitor.worst_photos import worst_photos
     from greenfly.report.document import claim_for_report, write_document
 
     settings = Settings(
@@ -82,7 +84,7 @@ def trend(
     sheet.notes.extend(log.notes)
     found = trends(sheet.records, sheet.events, lambda _: settings)
     compared = list(treatment_effects([each.series for each in found], sheet.events))
-    report = trend_report(found, compared, climate, base, sheet.notes)
+    report = trend_report(found, compared, climate, base, sheet.notes, partial(worst_photos, file, sheet))
     if out is not None:
         claim_for_report(report, out)
         show_note(f"The report is {write_document(report, out)}")

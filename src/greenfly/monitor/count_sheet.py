@@ -25,6 +25,8 @@ class Sheet(NamedTuple):
     records: list[Record]
     events: list[Event]
     notes: list[str]
+    photos: list[str]
+    """Of each record, where it names one."""
 
 
 def read_sheet(file: Path, kind: Kind = "", label: str = APHID, dates: DateOrder | None = None) -> Sheet:
@@ -59,7 +61,7 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
         raise ValueError("its column `unit` holds kinds, but rows of one unit are added up. Call it `kind`")
     checked = _choices(cells("checked"), _YES_OR_NO)
     actions = _choices({line: text for line, text in cells("event").items() if text}, _ACTIONS)
-    records = []
+    records, photos = [], []
     for line, row in rows.items():
         if not places[line]:
             raise ValueError(f"line {line} names no place. Fill it in on every row")
@@ -78,11 +80,13 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
         model = "" if by_eye else unguarded_text(row.get("model", ""))
         where = (places[line], count, kinds[line], units[line], treatments[line])
         records.append(Record(moments[line].date(), *where, model, error, total, picked[line], by_label))
+        photos.append(unguarded_text(row.get("photo", "")))
     if not records:
         raise ValueError("it has no counts. Add a row for each")
     if strays := sorted({places[line] for line in actions} - {record.place for record in records}):
         notes.append(f"Events are left out where nothing was counted: {', '.join(strays)}.")
-    return Sheet(records, [Event(moments[at].date(), places[at], act, units[at]) for at, act in actions.items()], notes)
+    events = [Event(moments[at].date(), places[at], act, units[at]) for at, act in actions.items()]
+    return Sheet(records, events, notes, photos)
 
 
 def _dated_rows(table: Table) -> tuple[dict[int, dict[str, str]], list[str]]:

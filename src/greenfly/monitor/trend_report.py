@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from greenfly.core.kinds import APHID
 from greenfly.monitor.climate import QUANTITIES, ClimateDay, climate_summary
 from greenfly.monitor.efficacy import TreatmentEffect
+from greenfly.monitor.front_page import Pictures, front_page, ranked
 from greenfly.monitor.makeup import Makeup
 from greenfly.monitor.means import Share
 from greenfly.monitor.records import Visit, noun
@@ -29,7 +30,10 @@ def trend_report(
     climate: list[ClimateDay],
     base: float,
     notes: Sequence[str],
+    pictures: Pictures,
 ) -> Document:
+    trends = [trend for place in ranked(trends) for trend in place]
+    anchors = {trend: f"trend-{number}" for number, trend in enumerate(trends, 1)}
     sections = [Section("trends", "Trends", rows=list(map(_overview, trends)))]
     mixed = [trend for trend in trends if _has_makeup(trend)]
     latest = [(trend, visit) for trend in mixed for visit in trend.series.visits[-1:]]
@@ -39,11 +43,13 @@ def trend_report(
         sections.append(Section("efficacy", "Efficacy", rows=list(map(_efficacy, effects))))
     for trend in trends:
         chart = partial(trend_chart, trend, climate, 900) if trend.points else None
-        sections.append(Section("", f"{trend.title}: {trend.measure}", list(advice(trend)), draw=chart))
+        title = f"{trend.title}: {trend.measure}"
+        sections.append(Section("", title, list(advice(trend)), draw=chart, anchor=anchors[trend]))
     sections.append(Section("visits", "Every visit", rows=[row for trend in trends for row in _visits(trend)]))
     if every := _makeups([(trend, visit) for trend in mixed for visit in trend.series.visits]):
         sections.append(Section("kinds-by-visit", "Kinds at every visit", rows=every))
-    return Document("Aphid trends", [*notes, *heat_note(climate, base), _INTERVALS], sections)
+    front = partial(front_page, trends, pictures, lambda trend: f"#{anchors[trend]}", notes)
+    return Document("Aphids: what to do", [*notes, *heat_note(climate, base), _INTERVALS], sections, front)
 
 
 def trend_chart(trend: Trend, climate: Sequence[ClimateDay] = (), width: int = 640) -> str:

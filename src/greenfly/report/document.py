@@ -59,6 +59,7 @@ class Section:
     rows: Sequence[ReportRow] = ()
     draw: Callable[[], str] | None = None
     """Gives its pictures as HTML. It is called only if the page is written."""
+    anchor: str = ""
 
     @property
     def table(self) -> TextTable:
@@ -71,6 +72,8 @@ class Document:
     title: str
     notes: Sequence[str]
     sections: Sequence[Section]
+    front: Callable[[], str] = str
+    """Gives the HTML of a page to come before the rest."""
 
     @property
     def headline(self) -> TextTable:
@@ -88,7 +91,7 @@ def claim_for_report(document: Document, folder: Path) -> None:
 
 def write_document(document: Document, folder: Path) -> Path:
     """Gives the page's path."""
-    page = render("document.html", title=document.title, notes=document.notes, sections=document.sections)
+    page = render("document.html", **vars(document) | {"front": document.front()})
     for section in document.sections:
         if section.rows:
             write_csv(folder / f"{section.name}.csv", _plain_table(section.rows))

@@ -8,13 +8,14 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import intersection
+from greenfly.core.kinds import is_aphid
 from greenfly.core.sample import Sample
-from greenfly.images.draw import encode_jpeg
+from greenfly.images.draw import COLOURS, draw_boxes, encode_jpeg
 from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_photo
 from greenfly.report.pages import render
 
-_SIDE = 800
+_SIDE, _SMALL_SIDE = 800, 320
 _OBJECTS_ACROSS = 20
 """A close-up that is this many objects wide shows each one well."""
 
@@ -34,7 +35,7 @@ class AnnotatedCrop(NamedTuple):
 
 def mistake_crops(sample: Sample, outcomes: Sequence[Boxes]) -> list[AnnotatedCrop]:
     """The whole photo, and a close-up if it needs one. `outcomes` are the hits, the misses and the false alarms."""
-    pixels, close_up = read_photo(sample.photo).pixels, _close_up(sample, Boxes.join(outcomes[1:]))
+    pixels, close_up = read_photo(sample.photo).pixels, _close_up(sample.width, sample.height, Boxes.join(outcomes[1:]))
     whole = _crop(pixels, None, outcomes)
     return [whole] if close_up is None else [whole, _crop(pixels, close_up, outcomes)]
 
@@ -42,18 +43,28 @@ def mistake_crops(sample: Sample, outcomes: Sequence[Boxes]) -> list[AnnotatedCr
 def models_side_by_side(title: str, sample: Sample, outcomes: Mapping[str, Sequence[Boxes]], plot: str) -> str:
     """HTML of one photo as each model counted it, where its insects are most crowded, beside an SVG `plot`."""
     pixels = read_photo(sample.photo).pixels
-    window = _close_up(sample, sample.boxes) if len(sample.boxes) else None
+    window = _close_up(sample.width, sample.height, sample.boxes) if len(sample.boxes) else None
     models = [(name, _crop(pixels, window, own), *map(len, own)) for name, own in outcomes.items()]
     return render("scene.html", title=title, photo=sample.photo, models=models, plot=plot)
 
 
-def _close_up(sample: Sample, mistakes: Boxes) -> Floats | None:
-    """The square that holds the most mistakes, if they are too small to be seen in the whole photo."""
-    size = np.array([sample.width, sample.height])
-    side = min(max(round(_OBJECTS_ACROSS * float(np.median(mistakes.lengths))), 64), size.min())
+def close_up_jpeg(pixels: Pixels, boxes: Boxes) -> bytes:
+    """A small picture of where a photo's aphids are most crowded, with their boxes."""
+    aphids, (height, width) = boxes[np.array(list(map(is_aphid, boxes.labels.tolist())), bool)], pixels.shape[:2]
+    window = _close_up(width, height, aphids) if len(aphids) else None
+    left, top, right, bottom = (0, 0, width, height) if window is None else window.astype(int).tolist()
+    small = reduced(pixels[top:bottom, left:right], _SMALL_SIDE).copy()
+    draw_boxes(small, (aphids.corners - (left, top, left, top)) * len(small) / (bottom - top), COLOURS[0])
+    return encode_jpeg(small, 75)
+
+
+def _close_up(width: int, height: int, boxes: Boxes) -> Floats | None:
+    """The square that holds the most boxes, if they are too small to be seen in the whole photo."""
+    size = np.array([width, height])
+    side = min(max(round(_OBJECTS_ACROSS * float(np.median(boxes.lengths))), 64), size.min())
     if 1.5 * side > size.max():
         return None
-    centres = mistakes.centres
+    centres = boxes.centres
     tried = centres[:: len(centres) // 200 + 1]
     near = np.abs(tried[:, None] - centres).max(axis=2) <= side / 2
     crowd = centres[near[near.sum(axis=1).argmax()]]

@@ -11,6 +11,8 @@ from greenfly.io.text import plain_text
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+STYLES = Path(__file__).with_name("templates") / "styles"
+"""The style sheets that the app shares with reports."""
 _OPENING = b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="greenfly">'
 """How page.html begins, by which a report is known."""
 

@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 
 from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text
+from greenfly.report.pages import STYLES
 from greenfly.web.database import ConflictError, NotFoundError
 from greenfly.web.guard import Guard
 from greenfly.web.routes import export, loggers, models, photos, teaching, trends
@@ -42,6 +43,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     app.state.service = service
     for subject in (photos, teaching, trends, loggers, models, export):
         app.include_router(subject.router, prefix="/api")
+    app.mount("/styles", StaticFiles(directory=STYLES))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (GreenflyError, RequestValidationError, HTTPException, sqlite3.OperationalError):
         app.add_exception_handler(kind, _explain)

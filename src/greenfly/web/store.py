@@ -12,6 +12,7 @@ import numpy as np
 from greenfly.core.model import Model, read_model, unpack_model
 from greenfly.errors import GreenflyError
 from greenfly.evaluate.evaluation import CountErrors
+from greenfly.monitor.front_page import LastVisit
 from greenfly.monitor.records import Event, Record
 from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
@@ -98,6 +99,14 @@ class Photos:
         """Of the photos, not deleted, that meet our own SQL `condition`."""
         query = f"SELECT id FROM photos WHERE deleted = 0 AND digest IS NOT NULL AND {condition} ORDER BY id"
         return [row["id"] for row in self._database.rows(query, *values)]
+
+    def worst(self, visit: LastVisit) -> Row | None:
+        """The one with the most aphids."""
+        query = """SELECT id, digest, name, count, revision FROM photos INDEXED BY photos_by_visit
+        WHERE digest IS NOT NULL AND deleted = 0 AND place = ? AND day IN (SELECT value FROM json_each(?))
+        AND kind = ? AND ? IN ('', treatment) AND count IS NOT NULL ORDER BY count DESC LIMIT 1"""
+        days = json.dumps(list(map(str, visit.days)))
+        return next(iter(self._database.rows(query, visit.place, days, visit.kind, visit.arm)), None)
 
     def change(self, number: int, revision: int | None, columns: Row) -> None:
         """Only if the photo is still at `revision`. None is for changes that lose nothing."""

@@ -36,3 +36,6 @@ INSERT INTO loggers (place, name, first, last)
 SELECT place, 'Earlier readings', min(moment), max(moment) FROM readings GROUP BY place;
 INSERT INTO logged SELECT id, quantity, moment, value FROM readings JOIN loggers USING (place);
 DROP TABLE readings;
+
+-- To find the worst photo of a visit.
+CREATE INDEX photos_by_visit ON photos (place, day) WHERE digest IS NOT NULL;

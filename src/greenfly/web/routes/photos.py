@@ -11,7 +11,8 @@ from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_upload
 from greenfly.io.text import tidy_name
-from greenfly.web.review import Review, aphid_range
+from greenfly.report.gallery import close_up_jpeg
+from greenfly.web.review import Review, aphid_range, as_boxes, within
 from greenfly.web.routes.inputs import MOST_LABELS, App, NewReview, NewTags, Number, Tags, TypedCount, Upload
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
 from greenfly.web.store import Listing
@@ -96,6 +97,16 @@ def restore_photo(number: Number, app: App) -> None:
 @router.get("/photos/{number}/thumbnail")
 def thumbnail(number: Number, app: App) -> Response:
     return Response(app.photos.picture(number, "thumbnail"), media_type="image/jpeg")
+
+
+@router.get("/photos/{number}/close-up")
+def close_up(number: Number, app: App) -> Response:
+    """Small, of where the aphids that count are most crowded, with their boxes."""
+    review = app.photos.get(number).review
+    with app.decoding:
+        jpeg = close_up_jpeg(app.read(number).pixels, as_boxes(review.boxes)[within(review.boxes, review.region)])
+    # The page's address for it changes with the photo's revision.
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
 
 @router.get("/photos/{number}/picture")

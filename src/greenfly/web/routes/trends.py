@@ -1,17 +1,20 @@
 """Trends and decisions, and what they rest on: events, thresholds and loggers."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 
 from greenfly.monitor.climate import BASE
 from greenfly.monitor.efficacy import treatment_effects
+from greenfly.monitor.front_page import Picture, front_page
 from greenfly.monitor.rules import rule_named
 from greenfly.monitor.trend import Settings, Trend, trends
 from greenfly.monitor.trend_report import heat_note, trend_chart
 from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName
 from greenfly.web.service import Service
+from greenfly.web.store import Row
 
 router = APIRouter()
 
@@ -27,7 +30,11 @@ def all_trends(app: App) -> Response:
     found = _trends(app, None)
     compared = treatment_effects([each.series for each in found], app.places.events())
     return JSONResponse(
-        {"places": [each.summary() for each in found], "efficacy": [each.to_record() for each in compared]}
+        {
+            "places": [each.summary() for each in found],
+            "efficacy": [each.to_record() for each in compared],
+            "front_page": _front_page(app, found) if found else None,
+        }
     )
 
 
@@ -71,6 +78,19 @@ def delete_event(number: Number, app: App) -> None:
 @router.post("/events/{number}/restore", status_code=204)
 def restore_event(number: Number, app: App) -> None:
     app.places.mark_event(number, deleted=False)
+
+
+def _front_page(app: Service, found: list[Trend]) -> str:
+    def picture(row: Row) -> Picture:
+        address = f"/api/photos/{row['id']}/close-up?version={row['digest']}-{row['revision']}"
+        return Picture(address, row["count"], row["name"], f"#/review?id={row['id']}")
+
+    return front_page(
+        found,
+        lambda visits: [picture(row) if row else None for row in map(app.photos.worst, visits)],
+        lambda trend: f"#/place?{urlencode({'name': trend.series.place})}",
+        [],
+    )
 
 
 def _trends(app: Service, place: str | None) -> list[Trend]:

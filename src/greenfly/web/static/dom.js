@@ -24,6 +24,11 @@ export function svg(markup) {
   return new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
 }
 
+// Likewise.
+export function html(markup) {
+  return new DOMParser().parseFromString(markup, "text/html").body.firstElementChild;
+}
+
 const ICONS = {
   camera: "M4 8h3l2-3h6l2 3h3v11H4zM12 16.5a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7z",
   photos: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
@@ -65,8 +70,9 @@ export function form(selector, submit, ...content) {
 }
 
 export function table(heading, rows) {
-  const line = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
-  return h(".table", h("table", line("th", heading), rows.map((row) => line("td", row))));
+  const size = (text) => (["", "–"].includes(text) ? "none" : text.length < 12 ? "short" : text.length < 40 ? "long" : "prose");
+  const cell = (content, column) => h(`td.${size(String(content ?? ""))}`, { "data-column": heading[column] }, content);
+  return h(".table", h("table", h("tr", heading.map((title) => h("th", title))), rows.map((row) => h("tr", row.map(cell)))));
 }
 
 export function toast(text, action) {

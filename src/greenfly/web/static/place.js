@@ -6,10 +6,11 @@ import { capital, day, number, percent, span, today } from "./format.js";
 import { climateCard } from "./climate.js";
 import { address } from "./photos.js";
 import { lessonsCard } from "./teaching.js";
-import { SHARES, direction, verdict } from "./trends.js";
 
 const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
 const OWN = " own";
+const ARROWS = { rising: "↗ Rising", falling: "↘ Falling", "maybe rising": "↗ Maybe rising", "maybe falling": "↘ Maybe falling", level: "→ Level" };
+const SHARES = [["winged_share", "Winged"], ["parasitised_share", "Parasitised"]];
 
 export async function placePage({ name = "" }, _, redraw) {
   const width = Math.max(Math.min(innerWidth - (innerWidth < 760 ? 66 : 340), 940), 240);
@@ -23,17 +24,17 @@ export async function placePage({ name = "" }, _, redraw) {
 }
 
 function trendCard(trend) {
-  const { reason, source } = trend.decision;
+  const { action, reason, source } = trend.decision;
   const fact = (title, value, small) => h(".fact", h("span", title), h("strong", value), h("small", small));
   const rate = (value) => number(value, 2);
   return h("section.card.trend",
-    h("header", h("h2", capital(trend.kind), " counts", trend.treatment && ` (${trend.treatment})`), verdict(trend.decision)),
+    h("header", h("h2", capital(trend.kind), " counts", trend.treatment && ` (${trend.treatment})`), h(`span.verdict.${action.split(" ")[0]}`, capital(action))),
     h("p.finding", reason),
     source && h("p.muted.source", `Source: ${source}`),
     trend.questions.map((question) => h("p.notice", question)),
     h(".facts",
       fact("Last mean", number(trend.mean), span(trend.interval)),
-      fact("Growth a day", rate(trend.growth_rate), direction(trend)),
+      fact("Growth a day", rate(trend.growth_rate), ARROWS[trend.direction] ?? "Too few visits for a trend"),
       fact("Doubling time", number(trend.doubling_days), trend.doubling_days && "days"),
       trend.threshold && fact("Threshold in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
       trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count"),

@@ -1,0 +1,132 @@
+"""The one page that a grower is handed, by `greenfly trend --out` and the app alike: where to act first, and how."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from greenfly.monitor.records import Break, Kind
+from greenfly.monitor.trend import Trend
+from greenfly.report.pages import render
+
+IN_FULL = 12
+"""So many places have a chart and a photo, which is what one sheet of paper holds."""
+_CHART_DAYS = 70
+_MARKS = {"new treatment": "T", "another model": "M"}
+"""Any other event goes by its first letter."""
+
+
+class Picture(NamedTuple):
+    address: str
+    count: float  # type: ignore[assignment]
+    name: str
+    link: str = ""
+
+
+class LastVisit(NamedTuple):
+    """What tells the photos of a place's last visit from others."""
+
+    place: str
+    kind: Kind
+    days: frozenset[date]
+    arm: str
+
+    @classmethod
+    def of(cls, trend: Trend) -> "LastVisit":
+        series = trend.series
+        days = frozenset(unit.day for visit in series.visits[-1:] for unit in visit.units)
+        return cls(series.place, series.kind, days, series.arm)
+
+
+class _Chart(NamedTuple):
+    """Across and up both run from 0 to 1."""
+
+    points: list[tuple[float, float]]
+    threshold: float | None
+    events: list[tuple[float, str]]
+    level: str
+    first: str
+    last: str
+
+
+class _Place(NamedTuple):
+    lead: Trend
+    """The one that the advice comes from."""
+    course: str
+    age: str
+    questions: list[str]
+
+
+Pictures = Callable[[Sequence[LastVisit]], Sequence[Picture | None]]
+"""Gives the photo with the most aphids of each visit."""
+
+
+def ranked(trends: Iterable[Trend]) -> list[list[Trend]]:
+    """Each place's trends, from the most urgent place to the least. The first of each speaks for its place."""
+    places: dict[str, list[Trend]] = {}
+    for trend in sorted(trends, key=lambda each: (_can_decide(each), each.urgency), reverse=True):
+        places.setdefault(trend.title, []).append(trend)
+    return sorted(places.values(), key=lambda own: own[0].urgency, reverse=True)
+
+
+def front_page(trends: Sequence[Trend], pictures: Pictures, link: Callable[[Trend], str], notes: Sequence[str]) -> str:
+    """HTML, for styles/front_page.css. `link` leads to a trend's details, and `notes` are on the records as a whole."""
+    places = list(map(_place, ranked(trends)))
+    leads = [place.lead for place in places[:IN_FULL]]
+    charts = list(map(_chart, leads))
+    causes = sorted({cause for chart in charts if chart for _, cause in chart.events})
+    return render(
+        "front_page.html",
+        today=f"{trends[0].today.day} {trends[0].today:%B %Y}",
+        tally=Counter(place.lead.decision.action for place in places),
+        notes=notes,
+        first=list(zip(places, charts, pictures(list(map(LastVisit.of, leads))), strict=False)),
+        others=places[IN_FULL:],
+        marks={cause: _MARKS.get(cause, cause[0].upper()) for cause in causes},
+        link=link,
+    )
+
+
+def _can_decide(trend: Trend) -> tuple[bool, bool]:
+    """A board always asks for leaves, and must not hide what the leaves beside it say."""
+    return trend.rule is not None and trend.rule.unit == trend.series.kind, trend.series.kind not in ("", "board")
+
+
+def _place(own: Sequence[Trend]) -> _Place:
+    lead, *others = own
+    course = [lead.growth.direction] if lead.growth else []
+    course += [f"boards {each.growth.direction}" for each in others if each.series.kind == "board" and each.growth]
+    questions = list(dict.fromkeys(question for each in own for question in each.questions))
+    return _Place(lead, ", ".join(course), _age(lead), questions)
+
+
+def _age(trend: Trend) -> str:
+    if (days := trend.age_days) is None:
+        return "no count to go by"
+    if days < 0:
+        return f"dated {trend.today - timedelta(days)}"
+    return "counted " + {0: "today", 1: "yesterday"}.get(days, f"{days:,} days ago")
+
+
+def _chart(trend: Trend) -> _Chart | None:
+    """Of the last weeks. It is drawn by the template, as matplotlib would take a second for a page of them."""
+    if not trend.points:
+        return None
+    latest, level = trend.points[-1].day, trend.points[-1].mean.value
+    points = [point for point in trend.points if (latest - point.day).days <= _CHART_DAYS]
+    first = points[0].day
+    events: list[Break] = [each for each in trend.breaks if first <= each.day <= max(trend.today, latest)]
+    last = max([latest, *(each.day for each in events)])
+    top = max(trend.threshold or 0, *(point.mean.value for point in points)) or 1
+
+    def across(day: date) -> float:
+        return (day - first).days / (last - first).days if last > first else 1
+
+    return _Chart(
+        [(across(point.day), point.mean.value / top) for point in points],
+        trend.threshold and trend.threshold / top,
+        [(across(each.day), each.cause) for each in events],
+        f"{level:,.{1 if level < 10 else 0}f}",
+        f"{first.day} {first:%b}" if last > first else "",
+        f"{last.day} {last:%b}",
+    )
