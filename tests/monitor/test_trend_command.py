@@ -346,6 +346,6 @@ def test_a_boards_chart_shows_its_catch_and_all_insects(cli):
     Path("sheet.csv").write_text("\n".join(["date,place,count,insects", *(f"2026-06-{row}" for row in rows)]))
     assert cli("trend", "sheet.csv", "--kind", "board", "--out", "out").status == 0
     page = Path("out/report.html").read_text("utf-8")
-    assert page.count("<svg") == 1
+    assert page.partition("The details")[2].count("<svg") == 1
     assert "(dashed: all insects)" in page
     assert "<title>2026-06-06: 5.0</title>" in page

@@ -1,5 +1,6 @@
 """The one page that a grower is handed, by `greenfly trend --out` and the app alike: where to act first, and how."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
@@ -12,6 +13,9 @@ from greenfly.report.pages import render
 IN_FULL = 12
 """So many places have a chart and a photo, which is what one sheet of paper holds."""
 _CHART_DAYS = 70
+# As in styles/front_page.css: the sheet within its margins and the letters in pixels, the rest in letters and lines.
+_SHEET, _PRINT_SIZES = (718, 979), {"roomy": 12.5, "usual": 10.5, "tight": 9.5, "tighter": 8.5}
+_LETTER_WIDTH, _PICTURES_WIDTH, _PICTURES_LINES, _OTHER_LINES = 0.6, 24.6, 4.2, 8
 _MARKS = {"new treatment": "T", "another model": "M"}
 """Any other event goes by its first letter."""
 
@@ -80,11 +84,30 @@ def front_page(trends: Sequence[Trend], pictures: Pictures, link: Callable[[Tren
         today=f"{trends[0].today.day} {trends[0].today:%B %Y}",
         tally=Counter(place.lead.decision.action for place in places),
         notes=notes,
+        print_size=_print_size(places[:IN_FULL], notes),
         first=list(zip(places, charts, pictures(list(map(LastVisit.of, leads))), strict=False)),
         others=places[IN_FULL:],
         marks={cause: _MARKS.get(cause, cause[0].upper()) for cause in causes},
         link=link,
     )
+
+
+def _print_size(places: Sequence[_Place], notes: Sequence[str]) -> str:
+    """The largest letters at which the page fits a sheet of Letter, which is shorter than A4, even in a wide font."""
+
+    def height(size: float) -> float:
+        def lines(text: str, width: float) -> int:
+            return math.ceil(len(text) * _LETTER_WIDTH * size / width)
+
+        room = _SHEET[0] - _PICTURES_WIDTH * size
+        total = _OTHER_LINES + sum(lines(note, _SHEET[0]) + 0.5 for note in notes)
+        for lead, course, age, questions in places:
+            advice = f"{lead.decision.advice} {lead.decision.next_step}"
+            texts = [f"{lead.decision.action:16}{lead.title}{course}{age}", advice, *questions[:1]]
+            total += max(sum(lines(text, room) + 0.25 for text in texts), _PICTURES_LINES) + 0.55
+        return 1.25 * size * total
+
+    return next((name for name, size in _PRINT_SIZES.items() if height(size) <= _SHEET[1]), "least")
 
 
 def _can_decide(trend: Trend) -> tuple[bool, bool]:

@@ -42,7 +42,7 @@ def trend_report(
     if effects:
         sections.append(Section("efficacy", "Efficacy", rows=list(map(_efficacy, effects))))
     for trend in trends:
-        chart = partial(trend_chart, trend, climate, 900) if trend.points else None
+        chart = partial(trend_chart, trend, climate, 600) if trend.points else None
         title = f"{trend.title}: {trend.measure}"
         sections.append(Section("", title, list(advice(trend)), draw=chart, anchor=anchors[trend]))
     sections.append(Section("visits", "Every visit", rows=[row for trend in trends for row in _visits(trend)]))
