@@ -25,8 +25,8 @@ class Sheet(NamedTuple):
     records: list[Record]
     events: list[Event]
     notes: list[str]
-    photos: list[str]
-    """Of each record, where it names one."""
+    photos: list[tuple[Record, str]]
+    """Each record with its photo's path, which may be empty."""
 
 
 def read_sheet(file: Path, kind: Kind = "", label: str = APHID, dates: DateOrder | None = None) -> Sheet:
@@ -80,7 +80,7 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None) -> She
         model = "" if by_eye else unguarded_text(row.get("model", ""))
         where = (places[line], count, kinds[line], units[line], treatments[line])
         records.append(Record(moments[line].date(), *where, model, error, total, picked[line], by_label))
-        photos.append(unguarded_text(row.get("photo", "")))
+        photos.append((records[-1], unguarded_text(row.get("photo", ""))))
     if not records:
         raise ValueError("it has no counts. Add a row for each")
     if strays := sorted({places[line] for line in actions} - {record.place for record in records}):

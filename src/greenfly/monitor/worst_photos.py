@@ -41,7 +41,7 @@ def worst_photos(file: Path, sheet: Sheet, visits: Sequence[LastVisit]) -> list[
 
 
 def _photos_of(sheet: Sheet, visit: LastVisit) -> Iterator[tuple[float, str]]:
-    for record, photo in zip(sheet.records, sheet.photos, strict=True):
+    for record, photo in sheet.photos:
         is_there = record.day in visit.days and record.place == visit.place and record.kind == visit.kind
         if is_there and photo and record.count is not None and visit.arm in ("", record.treatment):
             yield record.count, photo
