@@ -122,13 +122,14 @@ def colonies(counter: Counter, data: Path, validate: bool) -> Figures:
 def skins(counter: Counter, data: Path, validate: bool) -> Figures:
     pixels, aphids, cast = first_frame(data)
     left, points = counter.view(np.ascontiguousarray(pixels[:, :HALF])), np.vstack([aphids, cast])
-    true = Boxes.of(np.hstack([points - 45, points + 45]), ["aphid"] * len(aphids) + ["skin"] * len(cast))
+    true = Boxes.of(np.tile(points, 2), ["aphid"] * len(aphids) + ["skin"] * len(cast))
     view, true = (left, true[points[:, 0] < HALF]) if validate else (counter.view(pixels), true[points[:, 0] >= HALF])
 
     def right(by: Counter) -> dict[str, float]:
+        """A point is right if a box of its label holds it, and each box serves one."""
         counted = by.count(view).counted
-        counted = counted[(counted.centres[:, 0] < HALF) == validate]
-        hits = {label: len(centre_matches(of(counted, label), of(true, label))[0]) for label in ("aphid", "skin")}
+        counted = counted[validate | (counted.corners[:, 2] > HALF)]
+        hits = {label: len(centre_matches(of(true, label), of(counted, label))[0]) for label in ("aphid", "skin")}
         shares = {f"{label}s right": count / len(of(true, label)) for label, count in hits.items()}
         return {"recall": sum(hits.values()) / len(true), "marked share": sum(hits.values()) / len(counted)} | shares
 

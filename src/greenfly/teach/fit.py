@@ -22,7 +22,7 @@ _SOFTNESS = 0.08
 _ALIKE_FROM = 0.5  # In shares of a typical example's likeness, like the limits.
 _LIMITS = np.linspace(0.4, 1.5, 56)
 # How much recall weighs. Less where no background shows where a label ends, and least where the networks know it.
-_RECALL_POWER, _UNBOUNDED_RECALL_POWER, _KNOWN_RECALL_POWER = 3, 2, 1.1
+_RECALL_POWER, _UNBOUNDED_RECALL_POWER, _KNOWN_RECALL_POWER = 3.0, 2.0, 1.1
 _BLUR = 0.12
 _NEARLY = 0.95  # Of limits that do this well the lowest is taken, as other photos are less alike.
 
