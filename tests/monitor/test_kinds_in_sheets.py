@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from greenfly.batch.output import JOURNAL
 from greenfly.errors import GreenflyError
 from greenfly.monitor.count_sheet import read_sheet
 from greenfly.monitor.means import Share
@@ -82,3 +83,40 @@ def test_a_share_is_within_its_interval_where_leaves_differ():
         low, high = Share.of(list(zip(rng.binomial(wholes, rng.beta(1, 4, 20)), wholes, strict=True))).interval
         held += low <= 0.2 <= high
     assert 0.9 <= held / 300 <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("species,count", ["aphid,60", "mummy,5", "ladybird,1", "aphid,70", "mummy,0", "ladybird,0"]),
+        ("species,count", ["M. persicae,60", "M. persicae,70", "Mummies,5"]),
+        ("leaf,stage,count", ["1,nymph,50", "1,adult,10", "1,mummy,5", "2,nymph,70"]),
+        ("unit,label,count", ["a,aphid,60", "a,mummy,5", "b,aphid,30", "b,winged,40"]),
+    ],
+)
+def test_a_row_for_each_species(cli, header, rows):
+    (found,) = json.loads(cli("trend", write(header, *rows), "--json").stdout)["places"]
+    assert (found["mean"], found["visits"][0]["units"], found["parasitised_share"]["share"]) == (65, 2, 5 / 135)
+
+
+def test_species_that_only_describe_a_row():
+    for rows in (["Myzus persicae,6", ",0", "none,0"], ["pepper,6", "tomato,0", "pepper,0"]):
+        assert [record.count for record in read_sheet(write("species,count", *rows)).records] == [6, 0, 0]
+    with pytest.raises(GreenflyError, match="column `unit`"):
+        read_sheet(write("species,count", "nymph,3", "nymph,4", "winged,1"))
+    with pytest.raises(GreenflyError, match="only of: whitefly"):
+        read_sheet(write("species,count", "whitefly,3"))
+    assert read_sheet(write("species,count", "aphid,1", "thrips,3"), label="thrips").records[0].count == 3
+
+
+@pytest.mark.parametrize("label", ["aphid", "insect"])
+def test_all_insects_are_counted_once_whichever_label_is_followed(label):
+    (record,) = read_sheet(write("aphid,insect", "2,113"), label=label).records
+    assert (record.count, record.insects) == ({"aphid": 2, "insect": 113}[label], 115)
+
+
+def test_an_unfinished_run_is_noted():
+    file = write("aphid", "2").rename("counts.csv")
+    assert read_sheet(file).notes == []
+    Path(JOURNAL).touch()
+    assert "unfinished" in read_sheet(file).notes[0]

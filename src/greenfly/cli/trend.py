@@ -55,6 +55,16 @@ def trend(
     label: Annotated[
         str, typer.Option(metavar="NAME", help="The column to follow. `aphid` is all its kinds.")
     ] = "aphid",
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that names the treatments, such as dose.")
+    ] = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The treatment to compare with. Repeat it for each trial's."),
+    ] = None,
+    treated: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The day of a trial's treatment, if no event gives it.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON record in place of the tables.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report with charts, and its tables.")] = None,
 ) -> None:
@@ -67,7 +77,7 @@ def trend(
     from greenfly.io.text import plain_text
     from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.count_sheet import read_sheet
-    from greenfly.monitor.efficacy import treatment_effects
+    from greenfly.monitor.efficacy import outcome_of
     from greenfly.monitor.logger_file import Log, read_logger
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
@@ -78,27 +88,31 @@ def trend(
     settings = Settings(
         None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size)
     )
-    sheet = read_sheet(file, kind or "", label, dates)
+    sheet = read_sheet(file, kind or "", label, dates, by or ())
     log = read_logger(logger, dates, degrees) if logger else Log({}, [])
     climate = climate_days(log.readings, base)
     sheet.notes.extend(log.notes)
-    found = trends(sheet.records, sheet.events, lambda _: settings)
-    compared = list(treatment_effects([each.series for each in found], sheet.events))
-    report = trend_report(found, compared, climate, base, sheet.notes, partial(worst_photos, file, sheet))
+    found = trends(sheet.records, sheet.events, lambda _: settings, sheet.last_numbered_day)
+    trials = list(map(outcome_of, sheet.trials(control or (), treated)))
+    report = trend_report(found, trials, climate, base, sheet.notes, partial(worst_photos, file, sheet))
     if out is not None:
         claim_for_report(report, out)
         show_note(f"The report is {write_document(report, out)}")
     if as_json:
         record = {
             "places": [each.to_record() for each in found],
-            "efficacy": [each.to_record() for each in compared],
+            "efficacy": [effect.to_record() for each in trials for effect in each.effects],
+            "trials": [each.to_record() for each in trials],
             "climate": climate_summary(climate, base) if logger else None,
             "notes": sheet.notes,
         }
         print(json.dumps(record))
         return
     for section in report.sections:
-        if section.name in ("trends", "kinds", "efficacy"):
+        if section.name in ("trends", "kinds", "efficacy") or (section.name == "trial-means" and section.notes):
             show_table(section.table)
     lines = [f"{each.title}, {each.measure}: {line}" for each in found for line in advice(each)]
+    lines += [f"{each.trial.name}: {note}" for each in trials for note in each.notes]
+    if not all(each.trial.control for each in trials):
+        lines.append("Name the control with --control.")
     print(*map(plain_text, [*lines, *report.notes]), sep="\n")

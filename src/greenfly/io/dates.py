@@ -19,8 +19,36 @@ _CLOCK = re.compile(
 )
 _SERIAL_DAY = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 _SERIAL_EPOCH = datetime(1899, 12, 30)
+_DAY_NUMBER = re.compile(r"(?:d|day)? ?(-?\d{1,3})(?:[.,]0+)? ?(?:d|days?|da[ati]|dpi)?")
+_DAY_ZERO = date(2000, 1, 1).toordinal()
 _YEARS = range(1950, 2100)
 _LONGEST = 60
+
+
+class DayNumber(date):
+    """A day of an experiment that has no dates. It reckons like a date, and is written like `day 7`."""
+
+    @classmethod
+    def of(cls, text: str) -> "DayNumber | None":
+        """From `7`, `d7`, `day 7` or `7 DAT`. None for anything else."""
+        found = _DAY_NUMBER.fullmatch(text.strip().lower())
+        return cls.fromordinal(_DAY_ZERO + int(found[1])) if found else None
+
+    def isoformat(self) -> str:
+        return f"day {self.toordinal() - _DAY_ZERO}"
+
+    def __format__(self, form: str) -> str:
+        return self.isoformat()
+
+
+def short_day(day: date) -> str:
+    """Like `4 Jun`."""
+    return str(day) if isinstance(day, DayNumber) else f"{day.day} {day:%b}"
+
+
+def long_day(day: date) -> str:
+    """Like `4 June 2026`."""
+    return str(day) if isinstance(day, DayNumber) else f"{day.day} {day:%B %Y}"
 
 
 def parse_moment(text: str) -> datetime:
@@ -51,7 +79,7 @@ def parse_moment_column(cells: Mapping[int, str], order: DateOrder | None) -> di
     for line, (possible, _) in parsed.items():
         if len(days := sorted({possible[each] for each in orders})) > 1:
             raise ValueError(
-                f"line {line}: {cells[line]} could be {' or '.join(f'{day.day} {day:%B %Y}' for day in days)}. "
+                f"line {line}: {cells[line]} could be {' or '.join(map(long_day, days))}. "
                 f"Say which order the dates are in (--dates {'|'.join(orders)}), or write them like {days[0]}"
             )
     return {line: datetime.combine(possible[orders[0]], clock) for line, (possible, clock) in parsed.items()}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from typing import NamedTuple
 
@@ -23,6 +23,15 @@ _NUMBER_OF = re.compile(r"^(number of|no\.? of|no\.|num|n)[ _]|[ _](count|number
 _NO_COUNT = re.compile(r"%|_(low|high)$|^instar$")
 _OTHERS = re.compile(
     r"\b(dead( aphid)?|whitefl(y|ie)|thrip|mite|skin|predator|lady(bird|bug)|lacewing|hoverfl(y|ie)|macrolophu)s?$"
+)
+LABEL_COLUMNS = ("stage", "form", "morph", "species", "taxon", "label", "pest", "organism", "insect", "class")
+_UNIT_COLUMNS = (
+    *("kind", "unit", "photo", "region"),
+    *("leaf", "plant", "stem", "tiller", "board", "trap", "card", "sample"),
+)
+_NO_LABEL = ("", "none", "-", "na", "clean")
+_EPITHETS = re.compile(
+    r"\b[a-z]\.? ?(persicae|gossypii|euphorbiae|solani|sacchari|sorghi|fabae|glycines|padi|avenae|pisum)$"
 )
 
 
@@ -81,6 +90,52 @@ def read_counts(columns: Collection[str], rows: Rows, visits: Mapping[int, Hasha
     return Counted(counts, counts_in(rows, f"{ranged}_high"), by_label, notes)
 
 
+def label_rows(columns: Collection[str], rows: Rows) -> dict[int, str]:
+    """Each row's label, in a sheet with a row for each species or stage. Empty for any other sheet."""
+    values = {name: {row[name].lower() for row in rows.values()} for name in LABEL_COLUMNS if name in columns}
+    named = [name for name, own in values.items() if any(_is_known(_with_genus(text)) for text in own)]
+    if not named or "count" not in columns:
+        return {}
+    texts = {line: " ".join(filter(None, (row[name].lower() for name in named))) for line, row in rows.items()}
+    labels = {line: "" if text in _NO_LABEL else _with_genus(text) for line, text in texts.items()}
+    first, *others = set(labels.values()) - {""}
+    return labels if others or not is_aphid(first) else {}
+
+
+def read_long_counts(rows: Rows, labels: Mapping[int, str], visits: Mapping[int, Hashable], label: str) -> Counted:
+    """The rows of one unit become one, under its first line. Without a unit's name, each label's nth row is one's."""
+    counts, corrected = counts_in(rows, "count"), counts_in(rows, "corrected")
+    wanted = {own for own in labels.values() if (is_aphid(own) if label == APHID else label in (own, own[:-1]))}
+    if not wanted:
+        raise ValueError(f"no row is of `{label}`, only of: {', '.join(sorted(set(labels.values())))}. Give --label")
+    seen = defaultdict[Hashable, Counter[str]](Counter)
+    sought = defaultdict[Hashable, set[str]](set)
+    units: dict[tuple[Hashable, int, bool], list[int]] = defaultdict(list)
+    for line, row in rows.items():
+        own, where = labels[line], (visits[line], *map(row.get, _UNIT_COLUMNS))
+        seen[where][own] += 1
+        sought[visits[line]] |= {own} if own else wanted
+        units[where, seen[where][own], bool(own)].append(line)
+    for (unit, *_), lines in units.items():
+        is_unclear = len({number for own, number in seen[unit].items() if own in wanted}) > 1
+        if is_unclear and not rows[lines[0]].get("unit"):
+            raise ValueError(
+                f"line {lines[0]}: its kinds of aphid have unequal numbers of rows, so it is unclear which share a "
+                "leaf or plant. Name each in a column `unit`"
+            )
+    found = Counted({}, {}, {}, [])
+    for first, *rest in units.values():
+        own_counts: dict[str, float | None] = dict.fromkeys(sorted(sought[visits[first]]), 0)
+        own_counts |= {labels[at]: counts[at] if corrected[at] is None else corrected[at] for at in (first, *rest)}
+        found.counts[first] = _sum([count for own, count in own_counts.items() if own in wanted or not own])
+        found.highs[first] = None
+        known = {own: count for own, count in own_counts.items() if own and count is not None}
+        found.by_label[first] = known if label == APHID else {}
+    if others := sorted(set(labels.values()) - wanted - {""}):
+        found.notes.append(f"The count is of: {', '.join(sorted(wanted))}. Not in it: {', '.join(others)}.")
+    return found
+
+
 def counts_in(rows: Rows, column: str) -> Counts:
     numbers = parse_number_column({line: row.get(column, "") for line, row in rows.items()})
     for line, number in numbers.items():
@@ -104,8 +159,16 @@ def _label_of(column: str, columns: Collection[str]) -> str:
     if f"{column}_low" in columns and f"{ALL}_low" in columns:
         return "" if column == ALL else column
     name = _NUMBER_OF.sub("", column)
-    is_label = is_aphid(name) or is_mummy(name) or name == "insect" or _OTHERS.search(name)
-    return name if is_label and not _NO_COUNT.search(name) else ""
+    return name if _is_known(name) and not _NO_COUNT.search(name) else ""
+
+
+def _is_known(label: str) -> bool:
+    return is_aphid(label) or is_mummy(label) or label == "insect" or bool(_OTHERS.search(label))
+
+
+def _with_genus(label: str) -> str:
+    """`m. persicae` is an aphid, which only its whole genus would show."""
+    return f"{label} aphid" if _EPITHETS.search(label) and not is_aphid(label) else label
 
 
 def _label_counts(rows: Rows, labels: Mapping[str, str], has_total: bool) -> tuple[dict[str, Counts], list[str]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from greenfly.io.dates import long_day, short_day
 from greenfly.monitor.records import Break, Kind
 from greenfly.monitor.trend import Trend
 from greenfly.report.pages import render
@@ -81,7 +82,7 @@ def front_page(trends: Sequence[Trend], pictures: Pictures, link: Callable[[Tren
     causes = sorted({cause for chart in charts if chart for _, cause in chart.events})
     return render(
         "front_page.html",
-        today=f"{trends[0].today.day} {trends[0].today:%B %Y}",
+        today=long_day(trends[0].today),
         tally=Counter(place.lead.decision.action for place in places),
         notes=notes,
         print_size=_print_size(places[:IN_FULL], notes),
@@ -150,6 +151,6 @@ def _chart(trend: Trend) -> _Chart | None:
         trend.threshold and trend.threshold / top,
         [(across(each.day), each.cause) for each in events],
         f"{level:,.{1 if level < 10 else 0}f}",
-        f"{first.day} {first:%b}" if last > first else "",
-        f"{last.day} {last:%b}",
+        short_day(first) if last > first else "",
+        short_day(last),
     )

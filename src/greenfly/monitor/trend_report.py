@@ -1,4 +1,4 @@
-"""Trends and trials as tables and charts, for the terminal, `greenfly trend --out` and the app."""
+"""Trends as tables and charts, for the terminal, `greenfly trend --out` and the app."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,15 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from greenfly.core.kinds import APHID
+from greenfly.io.dates import short_day
 from greenfly.monitor.climate import QUANTITIES, ClimateDay, climate_summary
-from greenfly.monitor.efficacy import TreatmentEffect
+from greenfly.monitor.efficacy import Outcome
 from greenfly.monitor.front_page import Pictures, front_page, ranked
 from greenfly.monitor.makeup import Makeup
 from greenfly.monitor.means import Share
 from greenfly.monitor.records import Visit, noun
 from greenfly.monitor.trend import Trend
+from greenfly.monitor.trial_report import trial_sections
 from greenfly.report.document import Document, ReportRow, Section, Statistic
 from greenfly.report.plots import BLUE, GREEN, GREY, RED, new_figure, to_svg
 
@@ -26,7 +28,7 @@ _INTERVALS = "In brackets: 95% intervals."
 
 def trend_report(
     trends: Sequence[Trend],
-    effects: Sequence[TreatmentEffect],
+    trials: Sequence[Outcome],
     climate: list[ClimateDay],
     base: float,
     notes: Sequence[str],
@@ -39,8 +41,7 @@ def trend_report(
     latest = [(trend, visit) for trend in mixed for visit in trend.series.visits[-1:]]
     if kinds := _makeups(latest):
         sections.append(Section("kinds", "Kinds at the last visit", rows=kinds))
-    if effects:
-        sections.append(Section("efficacy", "Efficacy", rows=list(map(_efficacy, effects))))
+    sections += trial_sections(trials)
     for trend in trends:
         chart = partial(trend_chart, trend, climate, 600) if trend.points else None
         title = f"{trend.title}: {trend.measure}"
@@ -75,7 +76,7 @@ def trend_chart(trend: Trend, climate: Sequence[ClimateDay] = (), width: int = 6
             axes.set_title(QUANTITIES[name])
         span = (last - first).days
         ticks = {x: first + timedelta(x) for x in range(0, span + 1, math.ceil(span / (width // 90)))}
-        labels = [f"{day:%b %Y}" if span > 365 else f"{day.day} {day:%b}" for day in ticks.values()]
+        labels = [f"{day:%b %Y}" if span > 365 else short_day(day) for day in ticks.values()]
         counts.set_xticks(list(ticks), labels)
         counts.set_xlim(-0.03 * span, 1.03 * span + 0.2)
         tooltips = [f"{day}: {mean.value:,.1f}" for day, mean in trend.points]
@@ -166,18 +167,6 @@ def _draw_shares(axes: "Axes", shares: dict[int, dict[str, Share]]) -> None:
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
     axes.set_title("Shares, %")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
-
-
-def _efficacy(effect: TreatmentEffect) -> ReportRow:
-    return {
-        "Treatment": effect.treatment,
-        "Against": effect.control,
-        "Before": str(effect.before or "-"),
-        "After": str(effect.after),
-        "Abbott": Statistic.of(effect.abbott, ".0%"),
-        "Henderson-Tilton": Statistic.of(effect.henderson_tilton, ".0%"),
-        "Note": effect.note,
-    }
 
 
 def _draw_counts(axes: "Axes", trend: Trend, first: date) -> None:

@@ -25,6 +25,7 @@ from greenfly.web.loggers import Loggers
 from greenfly.web.review import Box
 from greenfly.web.store import Counted, Lessons, Models, Photos, Places
 from greenfly.web.teaching import Teacher
+from greenfly.web.trials import Trials
 
 MAX_UPLOAD_PIXELS = 210_000_000
 PHOTOS_AT_ONCE = 3
@@ -44,6 +45,7 @@ class Service:
         self.database = Database(folder)
         self.photos, self.places, self.models = Photos(self.database), Places(self.database), Models(self.database)
         self.lessons, self.loggers = Lessons(self.database), Loggers(self.database)
+        self.trials = Trials(self.database)
         self.teacher = self._new_teacher()
         self.tasks = Tasks()
         self.decoding = threading.Semaphore(PHOTOS_AT_ONCE)

@@ -39,3 +39,16 @@ DROP TABLE readings;
 
 -- To find the worst photo of a visit.
 CREATE INDEX photos_by_visit ON photos (place, day) WHERE digest IS NOT NULL;
+
+-- `plots` is JSON: for each place its treatment, or '' to go by the tags of its counts. NULL days are open.
+CREATE TABLE trials (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    control TEXT NOT NULL,
+    treated TEXT,
+    first TEXT,
+    last TEXT,
+    plots TEXT NOT NULL,
+    deleted INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 1
+);

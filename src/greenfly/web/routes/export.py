@@ -20,6 +20,7 @@ from greenfly.web.learning import checked_samples
 from greenfly.web.routes.inputs import App
 from greenfly.web.service import Service
 from greenfly.web.store import BY_LABEL, counts_by_label
+from greenfly.web.trials import holds
 
 # Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
@@ -28,7 +29,7 @@ CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {B
 FROM photos WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
-    *("aphid", "aphid_high", "corrected", "checked", "insects", "event"),
+    *("aphid", "aphid_high", "corrected", "checked", "insects", "event", "trial"),
 )
 _DOWNLOAD = {"Content-Disposition": "attachment"}
 
@@ -41,6 +42,10 @@ def export_counts(app: App) -> Response:
     """Every count and event, as a sheet that `greenfly trend` reads."""
     events = [row | {"date": row["day"], "event": row["action"]} for row in app.places.event_rows()]
     counts = app.database.rows(_COUNTS)
+    for trial in app.trials.listed():
+        for row in counts:
+            if holds(trial, row["place"], row["date"]):
+                row.update(trial=trial["name"], treatment=trial["plots"][row["place"]] or row["treatment"])
     by_label = counts_by_label([(row["date"], row["place"], row["by_label"]) for row in counts])
     for row, own in zip(counts, by_label, strict=True):
         row.update((LABEL_PREFIX + label, count) for label, count in (own or {}).items())

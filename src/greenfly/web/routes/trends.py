@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 
 from greenfly.monitor.climate import BASE
-from greenfly.monitor.efficacy import treatment_effects
 from greenfly.monitor.front_page import Picture, front_page
+from greenfly.monitor.records import Record
 from greenfly.monitor.rules import rule_named
 from greenfly.monitor.trend import Settings, Trend, trends
 from greenfly.monitor.trend_report import heat_note, trend_chart
@@ -27,8 +27,9 @@ def list_places(app: App) -> list[str]:
 @router.get("/trends")
 def all_trends(app: App) -> Response:
     """Each place's figures and decision, and the efficacy of each treatment."""
-    found = _trends(app, None)
-    compared = treatment_effects([each.series for each in found], app.places.events())
+    records = app.places.records()
+    found = _trends(app, records)
+    compared = [effect for _, each in app.trials.outcomes(records, app.places.events()) for effect in each.effects]
     return JSONResponse(
         {
             "places": [each.summary() for each in found],
@@ -41,10 +42,10 @@ def all_trends(app: App) -> Response:
 @router.get("/trend")
 def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
     """One place in full, with a chart of this width for each kind of unit."""
-    climate = app.loggers.climate(place)
+    found, climate = _trends(app, app.places.records(place)), app.loggers.climate(place)
     return JSONResponse(
         {
-            "trends": [each.to_record() | {"chart": trend_chart(each, climate, width)} for each in _trends(app, place)],
+            "trends": [each.to_record() | {"chart": trend_chart(each, climate, width)} for each in found],
             "events": [row for row in app.places.event_rows() if row["place"] == place],
             "settings": app.places.settings(place),
             "heat": "".join(heat_note(climate, BASE)),
@@ -93,10 +94,10 @@ def _front_page(app: Service, found: list[Trend]) -> str:
     )
 
 
-def _trends(app: Service, place: str | None) -> list[Trend]:
+def _trends(app: Service, records: list[Record]) -> list[Trend]:
     def settings_of(name: str) -> Settings:
         own = app.places.settings(name)
         rule = app.rules.get((own["rule"] or "").lower())
         return Settings(rule, own["threshold"], (own["board_width"], own["board_height"]))
 
-    return trends(app.places.records(place), app.places.events(), settings_of)
+    return trends(records, app.places.events(), settings_of)

@@ -34,6 +34,7 @@ const ICONS = {
   photos: "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z",
   trend: "M4 4v16h16M7 15l4-4 3 2 6-7",
   model: "M12 3l2.2 6.8L21 12l-6.8 2.2L12 21l-2.2-6.8L3 12l6.8-2.2z",
+  flask: "M9 3h6M10 3v6l-5 9a2 2 0 0 0 2 3h10a2 2 0 0 0 2-3l-5-9V3M7 15h10",
   folder: "M3 6h6l2 2h10v11H3z",
   back: "M15 5l-7 7 7 7",
   next: "M9 5l7 7-7 7",

@@ -7,9 +7,10 @@ import { photosPage } from "./photos.js";
 import { placePage } from "./place.js";
 import { reviewPage } from "./review.js";
 import { trendsPage } from "./trends.js";
+import { trialsPage } from "./trials.js";
 
-const PAGES = { count: countPage, photos: photosPage, review: reviewPage, trends: trendsPage, place: placePage, model: modelPage };
-const TABS = [["count", "camera", "Count"], ["photos", "photos", "Photos"], ["trends", "trend", "Trends"], ["model", "model", "Model"]];
+const PAGES = { count: countPage, photos: photosPage, review: reviewPage, trends: trendsPage, place: placePage, trials: trialsPage, model: modelPage };
+const TABS = [["count", "camera", "Count"], ["photos", "photos", "Photos"], ["trends", "trend", "Trends"], ["trials", "flask", "Trials"], ["model", "model", "Model"]];
 const PARENTS = { review: "photos", place: "trends" };
 
 const links = TABS.map(([page, picture, title]) => h("a.tab", { href: `#/${page}` }, icon(picture), title));
