@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import greenfly
-from greenfly.batch.output import count_columns
+from greenfly.batch.rows import count_columns
 from greenfly.core.boxes import Boxes
 from greenfly.core.ranges import count_ranges, moved_ranges
 from greenfly.core.sample import Sample

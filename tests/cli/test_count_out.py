@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from greenfly.batch.output import count_columns, held
+from greenfly.batch.output import held
+from greenfly.batch.rows import count_columns
 
 
 def files_under(folder):
@@ -50,7 +51,7 @@ def test_overlays_show_what_was_counted_whatever_is_listed(cli, add_photos):
 def test_no_overlays(cli, add_photos):
     add_photos("a.jpg")
     cli("count", "a.jpg", "--out", "out", "--no-overlays")
-    assert set(files_under("out")) == {"counts.csv", "detections.csv"}
+    assert set(files_under("out")) == {"counts.csv", "detections.csv", "tidy.csv", "methods.txt"}
 
 
 def test_a_bad_photo_gets_no_row(cli, add_photos, read_csv):

@@ -1,31 +1,35 @@
 """Counting many photo files in order, here or on Ray Data, and writing the results as they come."""
 
+from __future__ import annotations
+
 import logging
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from greenfly.batch.design import Design, listed
 from greenfly.batch.journal import Journal, counted_already
+from greenfly.batch.measuring import Measuring
+from greenfly.batch.methods import Tally, methods_paragraph
 from greenfly.batch.output import (
     COUNTS,
-    DETECTION_COLUMNS,
-    DETECTIONS,
     HEAT_MAPS,
     LABELS,
+    METHODS,
     OVERLAYS,
     OverlayFolder,
     ParquetFile,
-    count_columns,
-    count_row,
-    detection_rows,
     held,
     set_aside,
+    unfinished_note,
 )
 from greenfly.batch.ray_cluster import ray_cluster
+from greenfly.batch.rows import Columns, Tables
+from greenfly.batch.scale import Scale
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.clusters import infesting, infesting_label
 from greenfly.core.kinds import CLUSTER
@@ -40,6 +44,9 @@ from greenfly.images.read import read_photo
 from greenfly.io.files import file_digest, write_atomically
 from greenfly.io.tables import CsvFile
 
+if TYPE_CHECKING:
+    from greenfly.batch.region_files import Regions
+
 _MOST_PER_TASK = 16
 
 
@@ -48,6 +55,8 @@ class Output:
     folder: Path
     given: Sequence[Path]
     """The files and folders that the photos were found in."""
+    design: Design
+    measuring: Measuring
     overlays: bool = True
     parquet: bool = False
     label_format: LabelFormat | None = None
@@ -61,6 +70,7 @@ class CountedPhoto(NamedTuple):
     pictures: dict[str, bytes] = {}  # noqa: RUF012  (never changed)
     """JPEG files, by their folder."""
     digest: str = ""
+    scale: Scale | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,7 @@ class PhotoTask:
     min_score: float | None = None
     draws: bool = False
     hashes: bool = False
+    measuring: Measuring = field(default_factory=Measuring)
     folder: Path = Path()
     """What relative paths start from."""
 
@@ -78,8 +89,11 @@ class PhotoTask:
             # Before reading, so that a file which changes meanwhile is never taken for counted.
             digest = file_digest(self.folder / path) if self.hashes else ""
             photo = replace(read_photo(self.folder / path), name=str(path))
+            scale = self.measuring.scale_of(path, self.folder / path, photo.pixels)
+            regions = self.measuring.regions_of(path, (photo.pixels.shape[1], photo.pixels.shape[0]), scale)
             result = counter.count(photo, self.min_score)
-            return CountedPhoto(result, dict(_pictures(photo.pixels, result)) if self.draws else {}, digest)
+            pictures = dict(_pictures(photo.pixels, result, regions)) if self.draws else {}
+            return CountedPhoto(result, pictures, digest, scale)
         except GreenflyError as error:
             return CountedPhoto(error)
 
@@ -87,30 +101,41 @@ class PhotoTask:
 def count_into(
     output: Output,
     counter: Counter,
-    photos: Sequence[Path],
     min_score: float | None,
     ray: str | None,
     tell: Callable[[str], None],
-) -> Iterator[Result | GreenflyError]:
-    """Count photo files in order, giving each one's result once it is on disk, or why it cannot be read."""
-    folder, task = output.folder, PhotoTask(min_score, output.overlays, hashes=True)
-    settings = ascii((counter.model_id, counter.levels, counter.device, task, [str(path) for path in output.given]))
+) -> Generator[Result | GreenflyError]:
+    """Count the design's photos in order, giving each one's result once it is on disk, or why it has none."""
+    folder, design, measuring, photos = output.folder, output.design, output.measuring, list(output.design.cells)
+    task, given = PhotoTask(min_score, output.overlays, True, measuring), [str(path) for path in output.given]
+    settings = ascii((counter.model_id, counter.levels, counter.device, task, design.pattern, given))
+    tables, tally = Tables(counter, design, measuring), Tally(len(design.misfits))
+    for note in tables.notes:
+        tell(note)
     predictions: list[Sample] = []
     with held(folder), ExitStack() as stack:
         # With none, these are other photos at the same path, as from the next card, and the last results must stay.
         if done := counted_already(folder, settings, photos):
             tell(f"Going on where the last run stopped: {len(done):,} photos are counted already.")
         else:
+            if unfinished_note(folder / COUNTS):
+                tell("The unfinished run here had other photos or options, so this one starts anew.")
             set_aside(folder)
         journal = stack.enter_context(closing(Journal(folder, settings, goes_on=bool(done))))
         missing = [photo for photo in photos if photo not in done]
-        write_rows = _tables(output, counter.labels, stack)
+        files = {name: _opened(output, name, columns, stack) for name, columns in tables.columns.items()}
         folders = {kind: OverlayFolder(folder / kind, photos) for kind in (OVERLAYS, HEAT_MAPS)}
         fresh = stack.enter_context(closing(count_photos(counter, task, missing, ray)))
         for photo in photos:
-            result = journal.result(photo) if photo in done else _save(photo, next(fresh), journal, folders)
-            if isinstance(result, Result):
-                write_rows(result)
+            result, scale = journal.result(photo) if photo in done else _save(photo, next(fresh), journal, folders)
+            if isinstance(result, GreenflyError):
+                tally.left_out += 1
+            else:
+                tally.add(result, scale)
+                regions = measuring.regions_of(photo, (result.width, result.height), scale)
+                for name, rows in tables.rows(photo, result, scale, regions).items():
+                    for file in files[name]:
+                        file.append(rows)
                 if output.label_format:
                     predictions.append(
                         Sample(photo, result.width, result.height, result.counted, {"source_photo": str(photo)})
@@ -120,7 +145,13 @@ def count_into(
             from greenfly.data.write import write_dataset  # a plain count need not load the formats
 
             write_dataset(predictions, counter.labels, folder / LABELS, output.label_format, predicted=True)
+        write_atomically(folder / METHODS, methods_paragraph(counter, measuring, tally).encode())
         journal.finish()
+    if measuring.has_scale and tally.unscaled:
+        cause = "show no whole board of that shape" if measuring.board_mm else "have no scale"
+        tell(f"Counted but not measured, as they {cause}: {listed(tally.unscaled)}.")
+    if "scanner" in tally.scales:
+        tell("The scale is the files' own resolution. If they are no scans, or were resized, give --px-per-mm.")
 
 
 def count_photos(counter: Counter, task: PhotoTask, photos: Sequence[Path], ray: str | None) -> Generator[CountedPhoto]:
@@ -130,42 +161,34 @@ def count_photos(counter: Counter, task: PhotoTask, photos: Sequence[Path], ray:
 
 def _save(
     photo: Path, counted: CountedPhoto, journal: Journal, folders: dict[str, OverlayFolder]
-) -> Result | GreenflyError:
+) -> tuple[Result | GreenflyError, Scale | None]:
     """The names go into the journal first, so that a run which goes on can clear a half-done photo's pictures."""
     paths = journal.pictures(photo)
     for stale in paths.values():
         stale.unlink(missing_ok=True)
     if isinstance(counted.result, Result):
         paths = {kind: folders[kind].free_name(photo) for kind in counted.pictures}
-        journal.add(photo, counted.digest, counted.result, paths)
+        journal.add(photo, counted.digest, counted.result, counted.scale, paths)
         for kind, jpeg in counted.pictures.items():
             write_atomically(paths[kind], jpeg)
-    return counted.result
+    return counted.result, counted.scale
 
 
-def _tables(output: Output, labels: Sequence[str], stack: ExitStack) -> Callable[[Result], None]:
-    def opened(name: str, columns: dict[str, type]) -> list[CsvFile | ParquetFile]:
-        path = output.folder / name
-        path.with_suffix(".parquet").unlink(missing_ok=True)  # A stopped run's, which would pass for the whole.
-        files: list[CsvFile | ParquetFile] = [stack.enter_context(CsvFile(path, list(columns)))]
-        return files + (
-            [stack.enter_context(ParquetFile(path.with_suffix(".parquet"), columns))] if output.parquet else []
-        )
-
-    counts, detections = opened(COUNTS, count_columns(labels)), opened(DETECTIONS, DETECTION_COLUMNS)
-
-    def write_rows(result: Result) -> None:
-        # The count comes last, so that after an interruption every photo with one has its detections too.
-        for files, rows in ((detections, list(detection_rows(result))), (counts, [count_row(result, labels)])):
-            for file in files:
-                file.append(rows)
-
-    return write_rows
+def _opened(output: Output, name: str, columns: Columns, stack: ExitStack) -> list[CsvFile | ParquetFile]:
+    path = output.folder / name
+    path.with_suffix(".parquet").unlink(missing_ok=True)  # A stopped run's, which would pass for the whole.
+    files: list[CsvFile | ParquetFile] = [stack.enter_context(CsvFile(path, list(columns)))]
+    return files + ([stack.enter_context(ParquetFile(path.with_suffix(".parquet"), columns))] if output.parquet else [])
 
 
-def _pictures(pixels: Pixels, result: Result) -> Iterator[tuple[str, bytes]]:
+def _pictures(pixels: Pixels, result: Result, regions: Regions | None) -> Iterator[tuple[str, bytes]]:
     note = "" if result.quality == "ok" else f"Do not trust this count: {result.quality}. {RETAKE[result.quality]}"
-    yield OVERLAYS, encode_jpeg(draw_overlay(pixels, result.counted, result.counts, note))
+    ground = pixels
+    if regions:
+        from greenfly.batch.regions import with_regions
+
+        ground = with_regions(pixels, regions, result.counted)
+    yield OVERLAYS, encode_jpeg(draw_overlay(ground, result.counted, result.counts, note))
     if result.clusters is not None:
         label = infesting_label(tuple(result.counts))
         heat = draw_heat_map(pixels, infesting(result.counted, label), label == CLUSTER)

@@ -8,13 +8,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from greenfly.batch.output import JOURNAL
+from greenfly.batch.scale import Scale
 from greenfly.core.boxes import Boxes
 from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
 from greenfly.io.files import file_digest
 
 _TABLES = """CREATE TABLE run (settings TEXT);
-CREATE TABLE photos (path BLOB PRIMARY KEY, digest TEXT, pictures TEXT, record TEXT, counted TEXT);"""
+CREATE TABLE photos (path BLOB PRIMARY KEY, digest TEXT, pictures TEXT, record TEXT, counted TEXT, scale TEXT);"""
 
 
 def counted_already(folder: Path, settings: str, photos: Sequence[Path]) -> set[Path]:
@@ -68,15 +69,16 @@ class Journal:
         found = self._run("SELECT pictures FROM photos WHERE path = ?", os.fsencode(photo)).fetchone()
         return {kind: self._folder / name for kind, name in json.loads(found[0]).items()} if found else {}
 
-    def result(self, photo: Path) -> Result:
-        record, counted = self._run("SELECT record, counted FROM photos WHERE path = ?", os.fsencode(photo)).fetchone()
-        return Result.from_record(json.loads(record), Boxes.of(*json.loads(counted)))
+    def result(self, photo: Path) -> tuple[Result, Scale | None]:
+        texts = self._run("SELECT record, counted, scale FROM photos WHERE path = ?", os.fsencode(photo)).fetchone()
+        record, counted, scale = map(json.loads, texts)
+        return Result.from_record(record, Boxes.of(*counted)), scale and Scale(**scale)
 
-    def add(self, photo: Path, digest: str, result: Result, pictures: dict[str, Path]) -> None:
+    def add(self, photo: Path, digest: str, result: Result, scale: Scale | None, pictures: dict[str, Path]) -> None:
         names = {kind: str(path.relative_to(self._folder)) for kind, path in pictures.items()}
         counted = [part.tolist() for part in vars(result.counted).values()]
-        texts = map(json.dumps, (names, result.to_record(), counted))
-        self._run("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?)", os.fsencode(photo), digest, *texts)
+        texts = map(json.dumps, (names, result.to_record(), counted, scale and vars(scale)))
+        self._run("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?)", os.fsencode(photo), digest, *texts)
 
     def _run(self, query: str, *values: object) -> sqlite3.Cursor:
         try:

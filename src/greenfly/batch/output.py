@@ -6,51 +6,33 @@ The folder itself may hold the user's photos, so only its subfolders of overlays
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from greenfly.core.extras import require_extra
-from greenfly.core.kinds import shown_labels, with_aphids
-from greenfly.core.ranges import ALL
-from greenfly.core.result import Result
 from greenfly.errors import GreenflyError
 from greenfly.images.find import OUTPUT_MARKER
 from greenfly.io.files import cannot_write
 from greenfly.io.tables import Cell
-from greenfly.io.text import plain_text, spreadsheet_text
+from greenfly.io.text import plain_text
 
 COUNTS = "counts.csv"
 DETECTIONS = "detections.csv"
+TIDY = "tidy.csv"
+METHODS = "methods.txt"
 OVERLAYS = "overlays"
 HEAT_MAPS = "heat-maps"
 LABELS = "predicted-labels"
 EARLIER_RUNS = "earlier-runs"
-_RUN_FILES = (COUNTS, DETECTIONS, "counts.parquet", "detections.parquet", OVERLAYS, HEAT_MAPS, LABELS)
+_TABLES = (COUNTS, DETECTIONS, TIDY, "counts.parquet", "detections.parquet", "tidy.parquet")
+_RUN_FILES = (*_TABLES, METHODS, OVERLAYS, HEAT_MAPS, LABELS)
 # Shows that the names above are greenfly's in this folder, and is locked while a run writes there.
 _CLAIM = ".greenfly-run"
 JOURNAL = ".greenfly-unfinished"
 """Lies beside a run's tables until its last photo is counted."""
 _LONGEST_STEM = 240  # bytes; file systems allow 255, and a number and a suffix follow
-
-# The columns of counts.csv that come before the labels'.
-_PHOTO_COLUMNS: dict[str, Callable[[Result], Cell]] = {
-    "photo": lambda result: result.photo,
-    "folder": lambda result: str(Path(result.photo or "").parent),
-    "width": lambda result: result.width,
-    "height": lambda result: result.height,
-    "taken": lambda result: result.taken,
-    "lat": lambda result: result.position.lat if result.position else None,
-    "lon": lambda result: result.position.lon if result.position else None,
-    "model": lambda result: result.model,
-    "quality": lambda result: result.quality,
-}
-_PHOTO_TYPES = dict.fromkeys(_PHOTO_COLUMNS, str) | {"width": int, "height": int, "lat": float, "lon": float}
-_LAST_TYPES = {"level": str, "clusters": int, "cover": float}
-DETECTION_COLUMNS: dict[str, type] = {"photo": str, "label": str} | dict.fromkeys(
-    ("score", "x1", "y1", "x2", "y2"), float
-)
 
 _ROWS_PER_GROUP = 50_000
 _PARQUET_TYPES = {str: "string", int: "int64", float: "float64"}
@@ -71,7 +53,7 @@ def held(folder: Path) -> Iterator[None]:
 
 def unfinished_note(table: Path) -> str | None:
     """What to tell the reader of a table whose run was stopped, or is still going."""
-    if table.name in _RUN_FILES and (table.parent / JOURNAL).exists():
+    if table.name in _TABLES and (table.parent / JOURNAL).exists():
         return f"{table}: its run is unfinished, so photos are missing. The same `greenfly count` command finishes it."
     return None
 
@@ -130,33 +112,6 @@ def _overlay_stem(photo: Path) -> str:
     while len(os.fsencode(stem)) > _LONGEST_STEM:
         stem = stem[:-1]
     return stem
-
-
-def count_columns(labels: Sequence[str]) -> dict[str, type]:
-    """Each label names its own column, and two for its range. A name that is taken, such as `width`, gets `_count`."""
-    columns, labels = dict[str, type](_PHOTO_TYPES), shown_labels(labels)
-    ends = [f"{key}_{end}" for key in (*labels, ALL) for end in ("low", "high")]
-    for index, wanted in enumerate([*labels, *ends, *_LAST_TYPES]):
-        name = spreadsheet_text(wanted)
-        while name in columns or (name in labels and (name != wanted or index >= len(labels))):
-            name += "_count"
-        columns[name] = int if index < len(labels) else _LAST_TYPES.get(wanted, int)
-    return columns
-
-
-def count_row(result: Result, labels: Sequence[str]) -> list[Cell]:
-    counts, labels = with_aphids(result.counts), shown_labels(labels)
-    ends = [end for key in (*labels, ALL) for end in (result.range or {}).get(key) or (None, None)]
-    infestation = (result.level, None if result.clusters is None else len(result.clusters), result.cover)
-    numbers: list[Cell] = [*(counts[label] for label in labels), *ends, *infestation]
-    # A photo too poor to count is missing data: a zero would pass for a clean leaf.
-    usable = result.quality == "ok"
-    return [*(cell(result) for cell in _PHOTO_COLUMNS.values()), *(number if usable else None for number in numbers)]
-
-
-def detection_rows(result: Result) -> Iterator[list[Cell]]:
-    for found in result.to_record()["detections"]:
-        yield [result.photo, found["label"], found["score"], *found["box"]]
 
 
 class ParquetFile:

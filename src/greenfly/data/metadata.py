@@ -76,9 +76,16 @@ def encode_metadata(samples: Mapping[str, Sample]) -> bytes:
 
 
 def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault]) -> dict[Path, dict[str, str]]:
+    return {photo: cells for (photo, _), cells in metadata_rows(file, anchor, index, faults).items()}
+
+
+def metadata_rows(
+    file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault], part: str = ""
+) -> dict[tuple[Path, str], dict[str, str]]:
+    """The filled cells, by photo and by the column `part`, in which one photo's rows may differ."""
     table = _read_table(file)
     photo_column = next(column for column in _PHOTO_COLUMNS if column in table.columns)
-    rows: dict[Path, dict[str, str]] = {}
+    rows: dict[tuple[Path, str], dict[str, str]] = {}
     for line, row in table.rows.items():
         name = unguarded_text(row.pop(photo_column))
         if folder := unguarded_text(row.pop(FOLDER, "")):
@@ -90,7 +97,7 @@ def _read_rows(file: Path, anchor: Path, index: PhotoIndex, faults: list[Fault])
             raise GreenflyError(f"{file}: line {line}: several photos are called {name}. Add the folder.") from None
         if photo is None or not _agrees_on_folder(name, photo):
             faults.append(Fault(file, "missing photo", f"line {line}: there is no photo called `{name}`."))
-        elif rows.setdefault(photo, cells) != cells:
+        elif rows.setdefault((photo, folded(cells.get(part, ""))), cells) != cells:
             raise GreenflyError(f"{file}: line {line}: {name} has an earlier row with other values. Keep one of them.")
     return rows
 

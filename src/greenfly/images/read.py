@@ -28,6 +28,10 @@ MAX_PIXELS = 500_000_000
 
 _MOMENT = re.compile(r"(\d{4})[:/-](\d\d)[:/-](\d\d)[ T](\d\d):(\d\d):(\d\d)")
 _OFFSET = re.compile(r"[+-](0\d|1[0-4]):[0-5]\d")
+_OF_CAMERAS = (Base.ExposureTime, Base.FNumber, Base.FocalLength, Base.ISOSpeedRatings)
+_MADE_WITH = ((Base.Make, Base.Model), (Base.Software,))
+_SCANNER = re.compile(r"scan|epson|perfection|\blide\b|plustek|microtek", re.IGNORECASE)
+_SCANNING_PROGRAM = re.compile(r"vuescan|silverfast|epson scan|scangear|\bx?sane\b|naps2", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,20 @@ def read_header(path: str | os.PathLike[str]) -> Header:
         image = _open(file)
         width, height = (image.height, image.width) if _pending_turn(image) >= 5 else image.size
         return Header(width, height, _orientation(image))
+
+
+def scanner_dpi(file: IO[bytes]) -> float | None:
+    """The resolution of a scan. Cameras and editors state one too, such as 72, 300 or 350, which measures nothing."""
+    with suppress(Exception):  # Reading the photo says what is wrong with it.
+        image = _open(file)
+        tags, exposure = Image.Image.getexif(image), _tags(image, IFD.Exif)
+        across, down = map(float, image.info["dpi"])
+        maker, software = (" ".join(_text(tags.get(tag, "")) for tag in own).strip() for own in _MADE_WITH)
+        is_scanner = bool(_SCANNER.search(maker) or _SCANNING_PROGRAM.search(software))
+        is_camera = any(tag in exposure for tag in _OF_CAMERAS) or (bool(maker) and not is_scanner)
+        if not is_camera and abs(across - down) < 0.5 and (150 if is_scanner else 400) <= round(across) <= 20_000:
+            return round(across)  # A PNG holds whole dots a metre.
+    return None
 
 
 def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
