@@ -11,6 +11,7 @@ from greenfly.core.student import Z, t_value
 
 _RECENT_DAYS, _FEWEST_RECENT = 28, 3
 """Growth is fitted to the visits of the last so many days, or to the last few if those are fewer."""
+_SLIGHT = 5  # A visit with under five units, and under a fifth of another's, says nothing of growth.
 _NOTICEABLE = 0.02  # A rate that doubles in five weeks.
 _NONE_SEEN = 3  # With no aphid in n units, the mean is under 3 / n, 19 times in 20.
 
@@ -101,24 +102,27 @@ class Growth(NamedTuple):
 
 
 def fit_growth(points: Sequence[Point]) -> Growth | None:
-    """The slope of the log means. Its error is that of the means, or their scatter about the line if that is more."""
+    """The slope of the log means, each weighed by its units. Its error is theirs, or their scatter if that is more."""
     recent = [point for point in points if (points[-1].day - point.day).days <= _RECENT_DAYS]
     points = points[-max(len(recent), _FEWEST_RECENT) :]
+    # A line through two points meets both, whatever they weigh, so a stray leaf is left out altogether.
+    fewest = min(max((point.mean.units for point in points), default=0) / _SLIGHT, _SLIGHT)
+    points = [point for point in points if point.mean.units >= fewest]
     if len(points) < 2 or not any(point.mean.value for point in points):
         return None
     # Half an aphid in a small clean sample must not pass for more than a large sample held.
     least = min(point.mean.value for point in points if point.mean.value)
-    points = [Point(day, mean._replace(step=min(mean.step, least))) for day, mean in points]
-    middle = fmean(point.day.toordinal() for point in points)
-    offsets = [point.day.toordinal() - middle for point in points]
-    spread, level = sum(offset**2 for offset in offsets), fmean(point.mean.log_value for point in points)
-    pairs = list(zip(offsets, (point.mean for point in points), strict=True))
-    rate = round(sum(offset * (mean.log_value - level) for offset, mean in pairs) / spread, 12)
-    sampled = sum(offset**2 * mean.log_variance for offset, mean in pairs) / spread**2
-    reach = t_value(sum(mean.units - 1 for _, mean in pairs) or math.inf) * math.sqrt(sampled)
+    means = [mean._replace(step=min(mean.step, least)) for _, mean in points]
+    days, weights = [point.day.toordinal() for point in points], [mean.units for mean in means]
+    middle, level = fmean(days, weights), fmean([mean.log_value for mean in means], weights)
+    pairs = [(day - middle, mean) for day, mean in zip(days, means, strict=True)]
+    spread = sum(mean.units * offset**2 for offset, mean in pairs)
+    rate = round(sum(mean.units * offset * (mean.log_value - level) for offset, mean in pairs) / spread, 12)
+    sampled = sum((mean.units * offset) ** 2 * mean.log_variance for offset, mean in pairs) / spread**2
+    reach = t_value(sum(weights) - len(weights) or math.inf) * math.sqrt(sampled)
     if freedom := len(points) - 2:
-        scatter = sum((mean.log_value - level - rate * offset) ** 2 for offset, mean in pairs) / freedom
-        reach = max(reach, t_value(sum(mean.units for _, mean in pairs) - 2) * math.sqrt(scatter / spread))
+        scatter = sum(mean.units * (mean.log_value - level - rate * offset) ** 2 for offset, mean in pairs) / freedom
+        reach = max(reach, t_value(sum(weights) - 2) * math.sqrt(scatter / spread))
     return Growth(rate, (rate - reach, rate + reach), points[0].day)
 
 

@@ -1,4 +1,4 @@
-"""How many units to look at: Taylor's law (variance = a x mean^b) and Wald's sequential probability ratio test."""
+"""How many units to look at: Taylor's law (variance = a x mean^b) and a sequential plan's stop lines."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,7 @@ from greenfly.monitor.means import Mean
 
 PRECISION = 0.25
 """The standard error to aim for, as a share of the mean."""
-ERROR_RATE = 0.1
-_LOG_ODDS = math.log((1 - ERROR_RATE) / ERROR_RATE)
-_CAP = 3  # Times the mean sample at its worst, which few runs reach. Ending there leaves the error rates whole.
+_DEVIATIONS = 2.2  # One look in seventy strays further one way. A scout looks several times.
 _FEWEST_SAMPLES, _FEWEST_UNITS = 6, 5
 
 Verdict = Literal["high", "low"]
@@ -47,47 +45,33 @@ def fit_taylor(means: Sequence[Mean]) -> Taylor | None:
     return Taylor(math.exp(intercept), slope)
 
 
-def clumping(mean: float, variance: float) -> float:
-    """The negative binomial's k. It is infinite where aphids are spread by chance, or more evenly."""
-    return mean**2 / (variance - mean) if variance > mean else math.inf
+class Crop(NamedTuple):
+    """What one unit adds to the total: its count, or 1 if it is over a tally."""
+
+    mean: float
+    variance: float
+
+    def limit(self, units: int, deviations: float) -> float:
+        """The total that is as rare as so many standard deviations of a normal one (Wilson and Hilferty's cube)."""
+        deviation = math.sqrt(units * self.variance)
+        skew = (2 * self.variance / self.mean - 1) / deviation  # of a binomial, Poisson or negative binomial total
+        root = deviations / 6 - skew / 36
+        return units * self.mean + deviation * 2 * root * (3 + 3 * skew * root + (skew * root) ** 2)
 
 
 class SamplingPlan(NamedTuple):
-    """After n units, is the total clearly high, clearly low, or neither yet? The stop lines are slope x n ± reach."""
+    """A total is low once a crop over the threshold would seldom give so little, and high the other way about."""
 
-    slope: float
-    reach: float
-    variance: float
-    """Of one unit, at a mean of `slope`."""
-    threshold: float | None = None
-    """What is judged by in the end. The slope lies a little beside it."""
+    under: Crop
+    threshold: float
+    over: Crop
 
-    @classmethod
-    def for_counts(cls, low: float, high: float, k: float) -> "SamplingPlan":
-        """Between two means of a negative binomial; with infinite `k`, of a Poisson."""
-        spread = math.log1p((high - low) / (low + k))
-        weight = math.log(high / low) - spread
-        slope = (k * spread if k < math.inf else high - low) / weight
-        return cls(slope, _LOG_ODDS / weight, slope + slope**2 / k)
-
-    @classmethod
-    def for_shares(cls, low: float, high: float) -> "SamplingPlan":
-        """Between two shares of units that are over a tally."""
-        weight = math.log(high * (1 - low) / (low * (1 - high)))
-        slope = math.log((1 - low) / (1 - high)) / weight
-        return cls(slope, _LOG_ODDS / weight, slope * (1 - slope))
-
-    @property
-    def most_units(self) -> int:
-        return math.ceil(_CAP * self.reach**2 / self.variance)
-
-    def lines(self, units: int) -> tuple[float, float]:
-        """The totals at or below which, and at or above which, to stop. At `most_units` they meet."""
-        even = (self.threshold or self.slope) * units
-        if units >= self.most_units:
-            return even, even
-        return min(self.slope * units - self.reach, even), max(self.slope * units + self.reach, even)
+    def lines(self, units: int) -> tuple[int, int]:
+        """The totals at or below which, and at or above which, to stop. They close in on the threshold."""
+        even = math.ceil(self.threshold * units - 1e-9)
+        low, high = self.over.limit(units, -_DEVIATIONS) - 0.5, self.under.limit(units, _DEVIATIONS) + 0.5
+        return min(math.floor(low), even - 1), max(math.ceil(high), even)
 
     def verdict(self, total: float, units: int) -> Verdict | None:
         low, high = self.lines(units)
-        return "high" if total >= high else "low" if total <= low else None
+        return "high" if total >= high else "low" if total < low + 1 else None

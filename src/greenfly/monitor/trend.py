@@ -1,18 +1,21 @@
 """Each place's trend, for `greenfly trend` and the app alike."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from statistics import fmean
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
+from greenfly.monitor.boards import Catch, catches
+from greenfly.monitor.decision import ACTIONS, Decision, Situation, decide, is_undecided
 from greenfly.monitor.makeup import Makeup
-from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth, mean_if_known
-from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, Visit, breaks_in, gather, noun
-from greenfly.monitor.rules import Decision, Rule, decide, own_rule
+from greenfly.monitor.means import Growth, Point, aphid_days, fit_growth, mean_if_known
+from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, noun, written
+from greenfly.monitor.rules import Rule, own_rule
 from greenfly.monitor.sampling import POTATO, PRECISION, fit_taylor
+from greenfly.monitor.tags import is_in_the_future
+from greenfly.monitor.visits import breaks_in, gather, with_visits_finished
 
 BOARD_CM = (15.0, 10.0)
 _UNPROVEN_SPLIT = "On boards the model's split between aphids and other insects is unproven. Trust all insects more."
@@ -21,16 +24,10 @@ _UNPROVEN_SPLIT = "On boards the model's split between aphids and other insects 
 class Settings(NamedTuple):
     rule: Rule | None = None
     threshold: float | None = None
-    """The user's own, in aphids a unit. Where there is no rule, it serves the kind that is counted most."""
+    """The user's own, in aphids a unit. It serves where there is no rule."""
     board_cm: tuple[float, float] = BOARD_CM
-
-
-class Catch(NamedTuple):
-    """New catch a board and day, up to `day`."""
-
-    day: date
-    aphids: Mean
-    insects: float | None
+    threshold_unit: Kind = ""
+    """If empty, the kind that was counted first, so that later counts never change what the threshold means."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +49,13 @@ class Trend:
     @property
     def age_days(self) -> int | None:
         """Of the last count."""
-        return (self.today - self.series.visits[-1].day).days if self.series.visits else None
+        return max((self.today - self.series.visits[-1].day).days, 0) if self.series.visits else None
 
     @property
     def urgency(self) -> float:
         """Higher is more urgent. The whole part is the action's; the rest grows with the level."""
-        actions = get_args(Decision.__annotations__["action"])
         level = self.points[-1].mean.value if self.points else 0
-        return len(actions) - 1 - actions.index(self.decision.action) + level / (level + (self.threshold or 10))
+        return len(ACTIONS) - 1 - ACTIONS.index(self.decision.action) + level / (level + (self.threshold or 10))
 
     @property
     def title(self) -> str:
@@ -77,7 +73,9 @@ class Trend:
     @property
     def days_to_threshold(self) -> float | None:
         """From the last count."""
-        if not (self.threshold and self.points) or any(each.day >= self.points[-1].day for each in self.breaks):
+        if not (self.threshold and self.points):
+            return None
+        if any(each.restarts and each.day >= self.points[-1].day for each in self.breaks):
             return None
         if self.series.visits[-1].is_picked:
             return None
@@ -108,8 +106,9 @@ class Trend:
             "doubling_days": growth and growth.doubling_days,
             "aphid_days": None if series.kind == "board" or not last else aphid_days(self.points),
             "threshold": self.threshold,
+            "threshold_unit": self.rule and self.rule.unit,
             "days_to_threshold": self.days_to_threshold,
-            "decision": self.decision._asdict(),
+            "decision": {name: getattr(self.decision, name) for name in ("action", "reason", "source")},
             "advice": self.decision.advice,
             "next_step": self.decision.next_step,
             "urgency": self.urgency,
@@ -120,7 +119,7 @@ class Trend:
         }
 
     def to_record(self) -> dict[str, Any]:
-        restarts = [{"after": each.day.isoformat(), "cause": each.cause} for each in self.breaks]
+        restarts = [{"after": each.day.isoformat(), "cause": each.cause} for each in self.breaks if each.restarts]
         return self.summary() | {
             "precision": self._precision(),
             "restarts": restarts,
@@ -141,6 +140,7 @@ class Trend:
         for visit in self.series.visits:
             record = {
                 "date": visit.day.isoformat(),
+                "first_date": visit.first_day.isoformat(),
                 "units": visit.mean.units,
                 "missing": visit.missing,
                 "mean": visit.mean.value,
@@ -165,34 +165,44 @@ def trends(
     settings_of: Callable[[str], Settings],
     today: date | None = None,
 ) -> list[Trend]:
-    """One for each place and kind of unit."""
-    by_place = defaultdict(list)
+    """One for each place and kind of unit, with its advice as it stands on `today`."""
+    today, by_place = today or date.today(), defaultdict(list)
     for event in events:
         by_place[event.place].append(event)
-    gathered, units = gather(records), defaultdict[str, Counter[Kind]](Counter)
-    for series in gathered:
-        if series.kind not in ("", "board"):
-            units[series.place][series.kind] += sum(len(visit.units) for visit in series.visits)
-    return [
-        _trend(each, by_place[each.place], settings_of(each.place), units[each.place], today or date.today())
-        for each in gathered
+    gathered = gather(records, today)
+    unit = first_kind(gathered)
+    return [_trend(each, by_place[each.place], settings_of(each.place), unit, today) for each in gathered]
+
+
+def first_kind(gathered: Iterable[Series]) -> Kind:
+    """Of those that a threshold can be for. Empty if there is none."""
+    whole = (series for series in gathered if series.visits and series.kind not in ("", "board"))
+    first = min(whole, key=lambda series: (series.visits[0].day, -len(series.visits[0].units)), default=None)
+    return first.kind if first else ""
+
+
+def _trend(series: Series, logged: Sequence[Event], settings: Settings, first: Kind, today: date) -> Trend:
+    rule, unit = settings.rule, settings.threshold_unit or first
+    if rule is None and settings.threshold is not None and unit:
+        rule = own_rule(settings.threshold, unit)
+    events = [event for event in logged if not is_in_the_future(event.day, today)]
+    questions = series.questions + [
+        f"The {event.action} of {written(event.day)} has not come yet, and is left out. Is its date right?"
+        for event in logged
+        if is_in_the_future(event.day, today)
     ]
-
-
-def _trend(series: Series, events: Sequence[Event], settings: Settings, units: Counter[Kind], today: date) -> Trend:
-    breaks, rule = breaks_in(series, events), settings.rule
-    if rule is None and settings.threshold is not None and units:
-        rule = own_rule(settings.threshold, units.most_common(1)[0][0])  # One number cannot suit leaves and plants.
+    series = with_visits_finished(series, events, lambda visit: is_undecided(visit, rule))
+    breaks = breaks_in(series, events)
     if series.kind == "board":
-        caught, questions = _catches(series, events, breaks)
-        points = [Point(catch.day, catch.aphids) for catch in caught]
+        caught, asked = catches(series, events, breaks)
+        points, questions = [Point(catch.day, catch.aphids) for catch in caught], questions + asked
     else:
-        caught, questions, points = [], [], [Point(visit.day, visit.mean) for visit in series.visits]
-    passed = [each for each in breaks if points and each.day < points[-1].day]
+        caught, points = [], [Point(visit.day, visit.mean) for visit in series.visits]
+    passed = [each for each in breaks if each.restarts and points and each.day < points[-1].day]
     # Picked units, and two models' counts together, would pass for a change.
     unfit = {visit.day for visit in series.visits if len(visit.models) > 1 or visit.is_picked}
     growth = fit_growth([p for p in points if p.day not in unfit and (not passed or p.day > passed[-1].day)])
-    decision = decide(series, rule, growth, events, breaks)
+    decision = decide(Situation(series, growth, events, breaks, today), rule)
     notes = list(_notes(series, passed, rule))
     return Trend(series, points, caught, breaks, growth, rule, settings.board_cm, decision, notes, questions, today)
 
@@ -217,59 +227,3 @@ def _notes(series: Series, passed: Sequence[Break], rule: Rule | None) -> Iterat
         and (scope := "; ".join(filter(None, (rule.crop, rule.species, rule.region, rule.stage))))
     ):
         yield f"The rule is for: {scope}. {rule.note}".strip()
-
-
-def _catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) -> tuple[list[Catch], list[str]]:
-    """A board keeps what it has caught, so a catch is the rise between two readings. A fall gives a question."""
-    last: dict[str, Record] = {}
-    found, questions = [], []
-    for visit in series.visits:
-        pairs = []
-        for name, now in _readings(visit).items():
-            before, last[name] = last.get(name), now
-            hung = [e.day for e in events if e.action == "new board" and e.unit in ("", name) and e.day < now.day]
-            if hung and (before is None or max(hung) >= before.day):
-                before = Record(max(hung), now.place, 0, insects=0)
-            if before is None or (before.model and now.model and before.model != now.model):
-                continue
-            if fall := _fall(before, now):
-                questions.append(
-                    f"{f'Board {name}' if name else 'The board'} fell {fall} between {before.day} and {now.day}. "
-                    "Was it replaced? If so, log a new board; if not, check the two counts."
-                )
-            elif not any(each.is_treatment and before.day < each.day < now.day for each in breaks):
-                pairs.append((before, now))
-        if pairs:
-            found.append(_catch(visit.day, pairs))
-    return found, questions
-
-
-def _readings(visit: Visit) -> dict[str, Record]:
-    """Boards without names cannot be told apart, so they are followed by their mean."""
-    boards: dict[str, list[Record]] = defaultdict(list)
-    for unit in visit.units:
-        boards[unit.unit].append(unit)
-    return {
-        name: own[0]._replace(
-            count=fmean(unit.count or 0 for unit in own), insects=mean_if_known([unit.insects for unit in own])
-        )
-        for name, own in boards.items()
-    }
-
-
-def _fall(before: Record, now: Record) -> str:
-    for earlier, later, what in ((before.insects, now.insects, "insects"), (before.count, now.count, "aphids")):
-        if earlier is not None and later is not None and later < earlier:
-            return f"from {earlier:g} to {later:g} {what}"
-    return ""
-
-
-def _catch(day: date, pairs: Sequence[tuple[Record, Record]]) -> Catch:
-    aphids, insects, spans = [], list[float | None](), []
-    for before, now in pairs:
-        spans.append((now.day - before.day).days)
-        aphids.append(((now.count or 0) - (before.count or 0)) / spans[-1])
-        insects.append(
-            None if now.insects is None or before.insects is None else (now.insects - before.insects) / spans[-1]
-        )
-    return Catch(day, Mean.of(aphids, fmean(spans)), mean_if_known(insects))
