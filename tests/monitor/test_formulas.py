@@ -7,20 +7,21 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from greenfly.core.ranges import spread
 from greenfly.core.student import t_value
 from greenfly.monitor.climate import climate_days
 from greenfly.monitor.efficacy import Efficacy, abbott, henderson_tilton
 from greenfly.monitor.means import Growth, Mean, Point, aphid_days, fit_growth
-from greenfly.monitor.records import Record
-from greenfly.monitor.rules import COUNTER_BIAS, FEWEST_UNITS, MARGIN, plan_for, read_rules, sequential_verdict
-from greenfly.monitor.sampling import ERROR_RATE, POTATO, SamplingPlan, clumping, fit_taylor
+from greenfly.monitor.sampling import POTATO, Crop, fit_taylor
 
 JUNE = date(2026, 6, 1)
 
 
 def points(counts_by_day):
     return [Point(JUNE + timedelta(day), Mean.of(np.atleast_1d(own).tolist())) for day, own in counts_by_day.items()]
+
+
+def clumping(mean, variance):
+    return mean**2 / (variance - mean)
 
 
 def clumped(rng, mean, size, k=None):
@@ -32,7 +33,6 @@ def test_taylors_law_on_potato():
     assert [POTATO.sample_size(mean, 0.25) for mean in (1, 5, 10)] == [98, 48, 35]
     assert [round(clumping(mean, POTATO.variance(mean)), 3) for mean in (1, 5, 10)] == [0.196, 0.362, 0.484]
     assert [POTATO.stop_total(units, 0.25) for units in (20, 50, 100)] == pytest.approx([680, 222, 95], abs=0.6)
-    assert clumping(4, 4) == math.inf
 
 
 def test_taylors_law_is_found_again_in_counts():
@@ -42,16 +42,14 @@ def test_taylors_law_is_found_again_in_counts():
     assert fit_taylor([Mean.of([1, 2, 3, 4, 9])] * 9) is None
 
 
-def test_the_published_sequential_example():
-    plan = SamplingPlan.for_counts(2, 4, k=4.6)
-    assert (plan.slope, plan.reach) == pytest.approx((2.8418, 5.1283), abs=1e-4)
-    totals = np.cumsum([2, 5, 6, 2, 7])
-    assert [plan.verdict(total, units) for units, total in enumerate(totals, 1)] == [None] * 4 + ["high"]
-
-
-def test_poisson_and_binomial_plans_by_hand():
-    assert SamplingPlan.for_counts(2, 4, math.inf)[:2] == pytest.approx((2 / math.log(2), math.log(9) / math.log(2)))
-    assert SamplingPlan.for_shares(0.25, 0.75)[:2] == pytest.approx((0.5, 1))
+@pytest.mark.parametrize("units", [10, 30, 100])
+def test_the_stop_lines_lie_where_the_exact_distributions_put_them(units):
+    for mean in (3, 10, 50):
+        k, crop = clumping(mean, POTATO.variance(mean)), Crop(mean, POTATO.variance(mean))
+        exact = stats.nbinom.ppf(stats.norm.cdf([-2.2, 2.2]), units * k, k / (k + mean))
+        assert [crop.limit(units, -2.2), crop.limit(units, 2.2)] == pytest.approx(exact, rel=0.02, abs=1.5)
+    exact = stats.binom.ppf(stats.norm.cdf([-2.2, 2.2]), units, 0.3)
+    assert [Crop(0.3, 0.21).limit(units, each) for each in (-2.2, 2.2)] == pytest.approx(exact, abs=0.6)
 
 
 def test_growth_values():
@@ -90,32 +88,6 @@ def test_intervals_hold_the_truth_about_as_often_as_they_say():
         pairs = (samples[0].interval, 4), (efficacy.interval, 1 - 0.2 / 1.5), (growth.interval, 0.1)
         held.append([low <= truth <= high for (low, high), truth in pairs])
     assert np.mean(held, axis=0) == pytest.approx([0.95] * 3, abs=0.03)
-
-
-@pytest.mark.parametrize("bias", [None, -COUNTER_BIAS, COUNTER_BIAS], ids=["by eye", "too few", "too many"])
-@pytest.mark.parametrize("name", ["sorghum", "potato", "sorghum-tally"])
-def test_a_scout_who_follows_the_plan_errs_no_more_than_stated(name, bias):
-    """At both ends of the margin. The model's errors are as large as the bundled model's ranges say."""
-    rule, rng, runs = read_rules()[name], np.random.default_rng(0), 300
-    threshold = rule.mean or rule.share
-    for truth, wrong in ((threshold * (1 - MARGIN), "high"), (threshold * (1 + MARGIN), "low")):
-        means = np.geomspace(5, 200, 500)
-        ks = np.array([clumping(mean, POTATO.variance(mean)) for mean in means])
-        mean = truth if rule.mean else np.interp(truth, stats.nbinom.sf(rule.over, ks, ks / (ks + means)), means)
-        errors = 0
-        for _ in range(runs):
-            counts, units, verdict = clumped(rng, mean, 4000), [], None
-            noise = np.array([0.5 * spread(count) for count in range(counts.max() + 1)])[counts] * (bias is not None)
-            seen = (counts * (1 + (bias or 0)) + rng.normal(0, noise * np.minimum(counts / 8, 1))).round().clip(0)
-            while verdict is None and not (units and len(units) >= plan_for(rule, units).most_units):
-                more = slice(len(units), max(round(1.2 * len(units)), len(units) + 5, FEWEST_UNITS))
-                model = "" if bias is None else "a model"
-                units += [
-                    Record(JUNE, "", n, model=model, error=e) for n, e in zip(seen[more], noise[more], strict=True)
-                ]
-                verdict = sequential_verdict(plan_for(rule, units), rule, units)
-            errors += verdict == wrong
-        assert errors / runs <= ERROR_RATE + 0.02
 
 
 def test_degree_days_by_hand():

@@ -15,7 +15,7 @@ def trend(cli):
 
     def run(lines, *options):
         Path("sheet.csv").write_text("\n".join(lines) if isinstance(lines, list) else lines, "utf-8")
-        done = cli("trend", "sheet.csv", "--json", *options)
+        done = cli("trend", "sheet.csv", "--json", "--as-of", "last", *options)
         return json.loads(done.stdout) if done.status == 0 else done.stderr
 
     return run
@@ -133,7 +133,7 @@ def test_a_board_gives_new_catch(place):
     assert place(lines, "--board-size", "25x10")["visits"][0]["catch_per_day_per_100_cm2"] == 1.2
     assert "fell from 30 to 5 insects" in found["questions"][0]
     assert (found["growth_since"], found["threshold"], found["decision"]["action"]) == (
-        "2026-06-08",
+        "2026-06-03",
         None,
         "sample more",
     )
@@ -151,18 +151,18 @@ def test_no_catch_is_worked_out_across_a_spray_and_the_models_split_is_doubted(p
     [
         (leaves(1, 90), "sorghum", "treat", "reaches the threshold of 40 aphids a leaf"),
         (leaves(1, 5), "sorghum", "wait", "below"),
-        (leaves(1, 40, 12), "sorghum", "sample more", "Take 5 more"),
-        (leaves(1, 900, 2), "sorghum", "sample more", "Take 8 more"),
-        (leaves(1, 900), "soybean", "sample more", "whole plants"),
+        (leaves(1, 40, 12), "sorghum", "sample more", "Take up to 88 more leaves"),
+        (leaves(1, 900, 2), "sorghum", "sample more", "that is enough to treat"),
+        (leaves(1, 900), "soybean", "set a threshold", "whole plants"),
         (leaves(1, 90, more=",yes"), "sorghum", "sample more", "picked"),
         (leaves(1, 900, more=",yes") + leaves(1, 5), "sorghum", "wait", "on 40 leaves"),
         (leaves(1, 60, 20) + leaves(1, 2, 20), "sorghum-tally", "treat", "20 in 40"),
-        ([*leaves(1, 90), "2026-06-01,A,,,,spray"], "sorghum", "sample more", "since the spray"),
+        ([*leaves(1, 90), "2026-06-01,A,,,,spray"], "sorghum", "count again", "since the spray"),
         ([*leaves(9, 90), "2026-06-01,A,,,,spray"], "sorghum", "check first", "mummies"),
         ([*leaves(9, 90), "2026-03-01,A,,,,biocontrol"], "sorghum", "check first", "mummies"),
         ([*leaves(9, 90), "2026-06-01,A,,,,spray", "2026-06-09,A,,,,mummy check"], "sorghum", "treat", "reaches"),
         (leaves(1, 90, more=",,,a") + leaves(1, 90, more=",,,b"), "sorghum", "sample more", "Two models"),
-        (leaves(1, 2, more=",,,a"), "potato-leafroll", "check first", "model's own error"),
+        (leaves(1, 1, 100, more=",,,a"), "potato-leafroll", "check first", "model's own error"),
     ],
 )
 def test_decisions(place, lines, rule, action, why):
@@ -176,7 +176,7 @@ def test_the_soybean_rule_needs_a_rise(place):
         rows = [line.replace("leaf", "plant") for own in lines for line in own]
         return place([HEAD, *rows], "--rule", "soybean")["decision"]["action"]
 
-    assert action(leaves(8, 600)) == "sample more"
+    assert action(leaves(8, 600)) == "count again"
     assert action(leaves(1, 900), leaves(8, 600)) == "wait"
     assert action(leaves(1, 300), leaves(8, 600)) == "treat"
 
@@ -255,7 +255,7 @@ def test_a_full_sample_is_judged_by_the_threshold_itself(place, mean, action):
 def test_a_threshold_of_ones_own_is_for_one_kind_of_unit(trend):
     plants = [line.replace("leaf", "plant") for line in leaves(1, 30, 20)]
     found = trend([HEAD, *leaves(1, 2), *plants], "--threshold", 5)["places"]
-    assert [each["decision"]["action"] for each in found] == ["wait", "sample more"]
+    assert [each["decision"]["action"] for each in found] == ["wait", "set a threshold"]
 
 
 def test_picked_units_forecast_nothing(place):
@@ -294,7 +294,7 @@ def test_readings_of_one_moment_are_averaged_and_none_is_refused(trend):
 
 def test_a_last_visit_without_a_usable_count_decides_nothing(place):
     assert (
-        "No count of 2026-06-09"
+        "No count of 9 June 2026"
         in place([HEAD, *leaves(1, 5), "2026-06-09,A,,leaf"], "--rule", "sorghum")["decision"]["reason"]
     )
 

@@ -58,6 +58,8 @@ def test_a_store_of_format_1_opens_whole_and_gains_its_kinds(tmp_path):
         with TestClient(create_app(Service(tmp_path)), "http://localhost") as client:
             for path, before in json.loads((FORMAT_1 / "answers.json").read_text()).items():
                 now = client.get(path).json()
+                if "settings" in before:
+                    before["settings"]["threshold_unit"] = "leaf"
                 assert {key: now[key] for key in before} == before
             assert client.get("/api/photos/2").json()["by_label"] == {"aphid": 4, "insect": 0, "mummy": 1}
             assert client.get("/api/photos/2/picture").content.startswith(b"\xff\xd8")

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -24,6 +25,13 @@ def _parse_size(text: str) -> tuple[float, float]:
     return width, height
 
 
+def _parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("write it like 2026-06-30, or `last`.", param_hint="--as-of") from None
+
+
 def trend(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="counts.csv from `count`, or a sheet with date, place and count.")
@@ -35,6 +43,13 @@ def trend(
     rule: Annotated[str | None, typer.Option(metavar="NAME", help="The rule to decide by, such as sorghum.")] = None,
     threshold: Annotated[
         float | None, typer.Option(metavar="N", help="Your own threshold, in aphids a leaf, plant or stem.")
+    ] = None,
+    per: Annotated[
+        Literal["leaf", "plant", "stem"] | None,
+        typer.Option(case_sensitive=False, help="The unit of --threshold. By default, the kind counted first."),
+    ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Advise as on this day, such as 2026-06-30, or `last` count's.")
     ] = None,
     rules: Rules = None,
     board_size: Annotated[str, typer.Option(metavar="WxH", help="Of the sticky boards, in centimetres.")] = "15x10",
@@ -71,6 +86,9 @@ def trend(
     """Is it rising, and do I act? Trends, thresholds and efficacy from counts over time."""
     if rule is not None and threshold is not None:
         raise typer.BadParameter("give --rule or --threshold, not both.")
+    if per is not None and threshold is None:
+        raise typer.BadParameter("it is the unit of --threshold. A rule has its own.", param_hint="--per")
+    today = date.today() if as_of in (None, "last") else _parse_day(str(as_of))
     if rules is not None and rule is None:
         raise typer.BadParameter("name one of them with --rule.", param_hint="--rules")
 
@@ -86,13 +104,23 @@ def trend(
     from greenfly.report.document import claim_for_report, write_document
 
     settings = Settings(
-        None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size)
+        None if rule is None else rule_named(rule, read_rules(rules)), threshold, _parse_size(board_size), per or ""
     )
     sheet = read_sheet(file, kind or "", label, dates, by or ())
     log = read_logger(logger, dates, degrees) if logger else Log({}, [])
     climate = climate_days(log.readings, base)
     sheet.notes.extend(log.notes)
-    found = trends(sheet.records, sheet.events, lambda _: settings, sheet.last_numbered_day)
+    if as_of == "last":
+        days = {record.day for record in sheet.records} | {event.day for event in sheet.events}
+        today = max((day for day in days if day <= today), default=today)
+    elif as_of and sheet.last_numbered_day:
+        raise typer.BadParameter("this sheet has numbered days, and is read as on its last.", param_hint="--as-of")
+    elif as_of:
+        records, events = [r for r in sheet.records if r.day <= today], [e for e in sheet.events if e.day <= today]
+        if not records:
+            raise typer.BadParameter(f"nothing had been counted by {today}.", param_hint="--as-of")
+        sheet = sheet._replace(records=records, events=events)
+    found = trends(sheet.records, sheet.events, lambda _: settings, sheet.last_numbered_day or today)
     trials = list(map(outcome_of, sheet.trials(control or (), treated)))
     report = trend_report(found, trials, climate, base, sheet.notes, partial(worst_photos, file, sheet))
     if out is not None:

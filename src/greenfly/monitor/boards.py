@@ -43,7 +43,7 @@ def catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) ->
         strangers = {name: now for name, now in readings.items() if name not in last and not hung & {"", name}}
         absent = {name: before for name, before in last.items() if before.day == previous and name not in readings}
         for name, other in _same_boards(strangers, absent) if last else ():
-            asked = f"{_board(name).capitalize()[0]}{_board(name)[1:]} is new on {written(visit.day)}."
+            asked = f"On {written(visit.day)}, {_board(name)} is new."
             if other is None:
                 questions.append(f"{asked} Is its name right? If so, log the day on which it went up.")
             else:
@@ -68,7 +68,9 @@ def catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) ->
         previous = visit.day
     names = {unit.unit for visit in series.visits for unit in visit.units}
     unread = {event.unit for event in hangings if event.day < previous} - names - {""}
-    return found, questions + [f"Board {name} went up, but has no reading. Is its name right?" for name in sorted(unread)]
+    return found, questions + [
+        f"Board {name} went up, but has no reading. Is its name right?" for name in sorted(unread)
+    ]
 
 
 def _board(name: str) -> str:

@@ -151,7 +151,9 @@ def _obstacle(now: Situation, rule: Rule) -> Decision | None:
     visit = series.visits[-1]
     if sprays := [each for each in now.breaks if each.is_treatment and each.restarts and each.day >= visit.day]:
         due = sprays[-1].day + timedelta(SOON_DAYS)
-        step = "Count again now." if due <= now.today else f"Count again on {written(due)}, when it has had time to work."
+        step = (
+            "Count again now." if due <= now.today else f"Count again on {written(due)}, when it has had time to work."
+        )
         return Decision("count again", f"Nothing has been counted since the spray of {written(sprays[-1].day)}.", step)
     if visit.is_picked:
         advice = f"These {plural} were picked for their aphids."
@@ -167,7 +169,9 @@ def _lapsed(now: Situation, then: Decision) -> Decision:
     if now.series.last_day is None or (age := (now.today - now.series.last_day).days) <= FRESH_DAYS:
         return then
     details = f"On {written(now.series.last_day)} the answer was {then.action}. {then.advice}"
-    return Decision("count again", f"The last count is {age:,} days old, too old to act on.", "Count again now.", details)
+    return Decision(
+        "count again", f"The last count is {age:,} days old, too old to act on.", "Count again now.", details
+    )
 
 
 def _judged(now: Situation, rule: Rule) -> Decision:
@@ -204,7 +208,9 @@ def _doubt(series: Series, evidence: Evidence) -> Decision | None:
     as_if_over = evidence.totals[1] + visit.missing * evidence.plan.over.mean
     if visit.missing >= count or evidence.plan.verdict(as_if_over, count + visit.missing) != "low":
         advice = f"{evidence.seen} is low, but {visit.missing:,} more could not be counted."
-        return Decision("check first", advice, f"Count those {plural} by eye, or delete their photos and take them again.")
+        return Decision(
+            "check first", advice, f"Count those {plural} by eye, or delete their photos and take them again."
+        )
     aside = [record for record in series.set_aside if record.day >= visit.first_day and record.count is not None]
     if aside and Evidence.of(evidence.rule, [*evidence.units, *aside]).verdict != "low":
         advice = f"{evidence.seen} is low, but not with the {len(aside):,} left out for an odd date or tag."
@@ -231,25 +237,29 @@ def _undecided(now: Situation, evidence: Evidence) -> Decision:
     count, is_unchecked = len(units), any(unit.model for unit in units)
     by_eye = [unit._replace(model="", error=0) for unit in units]
     goal, near = evidence.units_needed, f"{evidence.seen} is too near the threshold of {rule.wording} to tell."
-    if is_unchecked and count >= FEWEST_UNITS and goal is None:
-        if count >= evidence.most_units or Evidence.of(rule, by_eye).verdict:
-            advice = f"{evidence.seen} is within the model's own error of {rule.wording}."
-            return Decision("check first", advice, "Check the photos by eye, which decides sooner than taking more.")
+    is_stuck = is_unchecked and count >= FEWEST_UNITS and goal is None
+    if is_stuck and (count >= evidence.most_units or Evidence.of(rule, by_eye).verdict):
+        advice = f"{evidence.seen} is within the model's own error of {rule.wording}."
+        return Decision("check first", advice, "Check the photos by eye, which decides sooner than taking more.")
     if count >= evidence.most_units:
         return Decision("count again", near, f"Count again in {SOON_DAYS} days.")
-    if (now.today - now.series.visits[-1].first_day).days > OPEN_DAYS:
+    if now.today > (closes := now.series.visits[-1].first_day + timedelta(OPEN_DAYS)):
         advice = f"{evidence.seen} could not be told from the threshold of {rule.wording}."
-        return Decision("count again", advice, f"Count about {goal or evidence.most_units:,} {PLURALS[rule.unit]} anew.")
+        return Decision(
+            "count again", advice, f"Count about {goal or evidence.most_units:,} {PLURALS[rule.unit]} anew."
+        )
     if count < FEWEST_UNITS:
         goal, near = goal or FEWEST_UNITS, f"{evidence.seen} is too small a sample to decide on."
     more = (goal or evidence.most_units) - count
-    step = f"Take {'about' if goal else 'up to'} {more:,} more {noun(rule.unit, more)} by tomorrow"
+    step = f"Take {'about' if goal else 'up to'} {more:,} more {noun(rule.unit, more)} by {written(closes)}"
     step += ", or check the photos by eye, which decides sooner." if is_unchecked and count >= FEWEST_UNITS else "."
     (low, high), total = evidence.plan.lines(count + more), "total" if rule.mean else "tally"
     so_far = f"{least:,.0f}" if least == most else f"{least:,.0f} to {most:,.0f}"
     treating = f"treat at {high:,} or more" if high > least else "that is enough to treat"
     waiting = f", and wait at {low:,} or fewer" if low >= most else ""
-    return Decision("sample more", near, step, f"The {total} is {so_far}. Of all {count + more:,}, {treating}{waiting}.")
+    return Decision(
+        "sample more", near, step, f"The {total} is {so_far}. Of all {count + more:,}, {treating}{waiting}."
+    )
 
 
 def _may_be_dead(now: Situation) -> bool:
@@ -258,4 +268,6 @@ def _may_be_dead(now: Situation) -> bool:
         return False
     earlier = (each for each in now.breaks if each.is_treatment and each.day < visit.day)
     is_treated = any(name.casefold() not in UNTREATED for name in visit.treatments)
-    return is_treated or any(each.cause == "biocontrol" or (visit.day - each.day).days <= SPRAY_DAYS for each in earlier)
+    return is_treated or any(
+        each.cause == "biocontrol" or (visit.day - each.day).days <= SPRAY_DAYS for each in earlier
+    )

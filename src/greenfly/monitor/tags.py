@@ -79,7 +79,9 @@ def _set_aside_odd_dates(pile: Pile, today: date) -> None:
         if records := [record for day in odd for record in pile.days.pop(day)]:
             pile.set_aside += [record._replace(day=date.max) for record in records]
             asked = f"{doubt}?" if odd is reset else f"{doubt}."
-            pile.questions.append(f"Left out until you correct the date: {_some(records)} of {written(odd[0])}, {asked}")
+            pile.questions.append(
+                f"Left out until you correct the date: {_some(records)} of {written(odd[0])}, {asked}"
+            )
 
 
 def _after_a_reset(days: list[date]) -> Iterator[date]:

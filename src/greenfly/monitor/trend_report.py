@@ -84,7 +84,7 @@ def trend_chart(trend: Trend, climate: Sequence[ClimateDay] = (), width: int = 6
 
 
 def advice(trend: Trend) -> Iterator[str]:
-    action, reason, source = trend.decision
+    action, reason, source = trend.decision.action, trend.decision.reason, trend.decision.source
     yield f"{action.capitalize()}. {reason}" + (f" Source: {source}" if source else "")
     yield from (*trend.questions, *trend.notes)
 
@@ -171,7 +171,7 @@ def _draw_shares(axes: "Axes", shares: dict[int, dict[str, Share]]) -> None:
 
 def _draw_counts(axes: "Axes", trend: Trend, first: date) -> None:
     """Against the days since `first`. The line is broken wherever the trend restarts."""
-    for _, stretch in groupby(trend.points, lambda point: sum(each.day < point.day for each in trend.breaks)):
+    for _, stretch in groupby(trend.points, lambda point: sum(b.restarts and b.day < point.day for b in trend.breaks)):
         axes.plot(*zip(*(((day - first).days, mean.value) for day, mean in stretch), strict=True), color=GREEN)
     days, means = [(day - first).days for day, _ in trend.points], [mean.value for _, mean in trend.points]
     lows, highs = zip(*(mean.interval or (mean.value, mean.value) for _, mean in trend.points), strict=True)

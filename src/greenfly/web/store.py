@@ -27,7 +27,13 @@ _LISTINGS = {
     "deleted": ("deleted = 1", "id DESC"),
 }
 _FLAGS = ("picked", "corrected", "checked", "teaches", "deleted")
-_NO_SETTINGS = {"rule": None, "threshold": None, "board_width": BOARD_CM[0], "board_height": BOARD_CM[1]}
+_NO_SETTINGS = {
+    "rule": None,
+    "threshold": None,
+    "threshold_unit": None,
+    "board_width": BOARD_CM[0],
+    "board_height": BOARD_CM[1],
+}
 BY_LABEL = """CASE WHEN digest IS NULL AND count = 0 THEN '+{}' WHEN corrected THEN '+' || by_label ELSE by_label END"""
 """SQL for what `counts_by_label` takes. The plus says that a person has had a say."""
 # The columns of a Record.
@@ -225,7 +231,15 @@ class Places:
         with self._database.writing() as connection:
             if earlier not in (None, self.settings(place)):
                 raise ConflictError("These settings were changed elsewhere, so yours were not saved. Load them again.")
+            if settings["threshold"] is not None and not settings["threshold_unit"]:
+                settings = settings | {"threshold_unit": self.settings(place)["threshold_unit"] or self._kind(place)}
             insert(connection, "places", {"name": place} | settings, replace=True)
+
+    def _kind(self, place: str) -> str:
+        """The one that it has counted most."""
+        query = """SELECT kind FROM photos WHERE deleted = 0 AND place = ? AND kind NOT IN ('', 'board')
+        GROUP BY kind ORDER BY count(*) DESC"""
+        return next((row["kind"] for row in self._database.rows(query, place)), "leaf")
 
 
 def _among(names: list[str], name: str) -> str:

@@ -52,3 +52,10 @@ CREATE TABLE trials (
     deleted INTEGER NOT NULL DEFAULT 0,
     revision INTEGER NOT NULL DEFAULT 1
 );
+
+-- What a threshold of the user's own is for. Until now it was for the kind of unit that its place had counted most.
+ALTER TABLE places ADD COLUMN threshold_unit TEXT;
+UPDATE places SET threshold_unit = coalesce((
+    SELECT kind FROM photos WHERE deleted = 0 AND place = places.name AND kind NOT IN ('', 'board')
+    GROUP BY kind ORDER BY count(*) DESC
+), 'leaf') WHERE threshold IS NOT NULL;

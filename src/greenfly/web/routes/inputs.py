@@ -1,7 +1,7 @@
 """What requests may hold, with every limit."""
 
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -94,6 +94,7 @@ class NewEvent(Input):
 class PlaceSettings(Input):
     rule: Name | None = None
     threshold: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
+    threshold_unit: Literal["leaf", "plant", "stem"] | None = None
     board_width: Annotated[float, Field(gt=0, lt=1e4)] = BOARD_CM[0]
     board_height: Annotated[float, Field(gt=0, lt=1e4)] = BOARD_CM[1]
 

@@ -10,6 +10,7 @@ from greenfly.monitor.climate import BASE
 from greenfly.monitor.front_page import Picture, front_page
 from greenfly.monitor.records import Record
 from greenfly.monitor.rules import rule_named
+from greenfly.monitor.tags import is_alike
 from greenfly.monitor.trend import Settings, Trend, trends
 from greenfly.monitor.trend_report import heat_note, trend_chart
 from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName
@@ -98,6 +99,6 @@ def _trends(app: Service, records: list[Record]) -> list[Trend]:
     def settings_of(name: str) -> Settings:
         own = app.places.settings(name)
         rule = app.rules.get((own["rule"] or "").lower())
-        return Settings(rule, own["threshold"], (own["board_width"], own["board_height"]))
+        return Settings(rule, own["threshold"], (own["board_width"], own["board_height"]), own["threshold_unit"] or "")
 
     return trends(records, app.places.events(), settings_of)

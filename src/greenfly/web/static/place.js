@@ -15,11 +15,12 @@ const SHARES = [["winged_share", "Winged"], ["parasitised_share", "Parasitised"]
 export async function placePage({ name = "" }, _, redraw) {
   const width = Math.max(Math.min(innerWidth - (innerWidth < 760 ? 66 : 340), 940), 240);
   const [{ trends, events, settings, heat }, rules, lessons] = await Promise.all([get("/trend", { place: name, width }), get("/rules"), get("/lessons", { place: name })]);
+  const unit = trends.find((trend) => !["photo", "board"].includes(trend.kind))?.kind ?? "leaf";
   const hasBoards = trends.some((trend) => trend.kind === "board");
   return [
     h("header.title", h("h1", name), h("a.button", { href: address("photos", { place: name }) }, "Photos")),
     trends.toSorted((a, b) => (a.kind === "board") - (b.kind === "board")).map(trendCard),
-    h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), await climateCard(name, heat, redraw)),
+    h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, unit, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), await climateCard(name, heat, redraw)),
   ];
 }
 
@@ -67,15 +68,16 @@ function kindsTable({ visits, by_label }) {
     table(["Date", ...labels, ...shares.map(([, title]) => `${title} share`)], visits.toReversed().map(row)));
 }
 
-function settingsCard(place, earlier, rules, hasBoards, redraw) {
+function settingsCard(place, earlier, rules, unit, hasBoards, redraw) {
   const title = (rule) => `${[rule.crop || rule.name, rule.species, rule.stage].filter(Boolean).join(", ")}: ${rule.wording}`;
   const choices = [["", "None"], [OWN, "My own, as for pepper"], ...rules.map((rule) => [rule.name, title(rule)])];
   const rule = select("rule", choices, earlier.rule ?? (earlier.threshold ? OWN : ""));
   const amount = (name, least) => h("input", { type: "number", name, value: earlier[name] ?? "", min: least, step: "any" });
-  const own = field("Aphids a leaf, plant or stem", amount("threshold", 0.01));
+  const own = h(".pair", field("Aphids", amount("threshold", 0.01)),
+    field("On each", select("threshold_unit", ["leaf", "plant", "stem"].map((kind) => [kind, kind]), earlier.threshold_unit ?? unit)));
   (rule.onchange = () => (own.querySelector("input").required = !(own.hidden = rule.value !== OWN)))();
-  async function save({ rule, threshold, ...size }) {
-    const chosen = rule === OWN ? { rule: null, threshold } : { rule: rule || null, threshold: null };
+  async function save({ rule, threshold, threshold_unit, ...size }) {
+    const chosen = rule === OWN ? { rule: null, threshold, threshold_unit } : { rule: rule || null, threshold: null, threshold_unit: null };
     await request("PUT", "/settings", { ...earlier, ...size, ...chosen, place, earlier });
     await redraw();
     scrollTo({ top: 0, behavior: "smooth" });
