@@ -116,10 +116,13 @@ def trend(
     elif as_of and sheet.last_numbered_day:
         raise typer.BadParameter("this sheet has numbered days, and is read as on its last.", param_hint="--as-of")
     elif as_of:
-        records, events = [r for r in sheet.records if r.day <= today], [e for e in sheet.events if e.day <= today]
-        if not records:
+        sheet = sheet._replace(
+            records=[record for record in sheet.records if record.day <= today],
+            events=[event for event in sheet.events if event.day <= today],
+            entries=[entry for entry in sheet.entries if entry.record.day <= today],
+        )
+        if not sheet.records:
             raise typer.BadParameter(f"nothing had been counted by {today}.", param_hint="--as-of")
-        sheet = sheet._replace(records=records, events=events)
     found = trends(sheet.records, sheet.events, lambda _: settings, sheet.last_numbered_day or today)
     trials = list(map(outcome_of, sheet.trials(control or (), treated)))
     report = trend_report(found, trials, climate, base, sheet.notes, partial(worst_photos, file, sheet))

@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from greenfly.core.ranges import spread
+from greenfly.io.dates import long_day
 from greenfly.monitor.means import Mean, mean_if_known
-from greenfly.monitor.records import Break, Event, Record, Series, Visit, written
+from greenfly.monitor.records import Break, Event, Record, Series, Visit
 from greenfly.monitor.tags import is_alike
 
 _MODEL_NOISE, _EYE_NOISE = 0.35, 0.1
@@ -43,7 +44,7 @@ def catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) ->
         strangers = {name: now for name, now in readings.items() if name not in last and not hung & {"", name}}
         absent = {name: before for name, before in last.items() if before.day == previous and name not in readings}
         for name, other in _same_boards(strangers, absent) if last else ():
-            asked = f"On {written(visit.day)}, {_board(name)} is new."
+            asked = f"On {long_day(visit.day)}, {_board(name)} is new."
             if other is None:
                 questions.append(f"{asked} Is its name right? If so, log the day on which it went up.")
             else:
@@ -56,8 +57,8 @@ def catches(series: Series, events: Sequence[Event], breaks: Sequence[Break]) ->
                 continue
             if fall := _fall(before, now):
                 questions.append(
-                    f"{f'Board {name}' if name else 'The board'} fell {fall} between {written(before.day)} and "
-                    f"{written(now.day)}. Was it replaced? If so, log a new board; if not, check the two counts."
+                    f"{f'Board {name}' if name else 'The board'} fell {fall} between {long_day(before.day)} and "
+                    f"{long_day(now.day)}. Was it replaced? If so, log a new board; if not, check the two counts."
                 )
                 continue
             last[name] = _at_least(before, now)

@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import Literal, NamedTuple, get_args
 
 from greenfly.core.ranges import spread
+from greenfly.io.dates import long_day
 from greenfly.monitor.means import Growth, Share
-from greenfly.monitor.records import OPEN_DAYS, PLURALS, UNTREATED, Break, Event, Record, Series, Visit, noun, written
+from greenfly.monitor.records import OPEN_DAYS, PLURALS, UNTREATED, Break, Event, Record, Series, Visit, noun
 from greenfly.monitor.rules import Rule
 from greenfly.monitor.sampling import POTATO, Crop, SamplingPlan, Taylor, Verdict, fit_taylor
 
@@ -146,15 +147,15 @@ def _obstacle(now: Situation, rule: Rule) -> Decision | None:
     if series.last_day is None:
         return Decision("check first", "No count has a date that can be right.", "Correct the dates.")
     if not series.visits or series.visits[-1].day < series.last_day:
-        advice = f"No count of {written(series.last_day)} can be used."
+        advice = f"No count of {long_day(series.last_day)} can be used."
         return _lapsed(now, Decision("sample more", advice, "Take those photos again, or check them by eye."))
     visit = series.visits[-1]
     if sprays := [each for each in now.breaks if each.is_treatment and each.restarts and each.day >= visit.day]:
         due = sprays[-1].day + timedelta(SOON_DAYS)
         step = (
-            "Count again now." if due <= now.today else f"Count again on {written(due)}, when it has had time to work."
+            "Count again now." if due <= now.today else f"Count again on {long_day(due)}, when it has had time to work."
         )
-        return Decision("count again", f"Nothing has been counted since the spray of {written(sprays[-1].day)}.", step)
+        return Decision("count again", f"Nothing has been counted since the spray of {long_day(sprays[-1].day)}.", step)
     if visit.is_picked:
         advice = f"These {plural} were picked for their aphids."
         return _lapsed(now, Decision("sample more", advice, "Take some without looking first."))
@@ -168,7 +169,7 @@ def _lapsed(now: Situation, then: Decision) -> Decision:
     """The decision, unless it is too old to act on."""
     if now.series.last_day is None or (age := (now.today - now.series.last_day).days) <= FRESH_DAYS:
         return then
-    details = f"On {written(now.series.last_day)} the answer was {then.action}. {then.advice}"
+    details = f"On {long_day(now.series.last_day)} the answer was {then.action}. {then.advice}"
     return Decision(
         "count again", f"The last count is {age:,} days old, too old to act on.", "Count again now.", details
     )
@@ -229,7 +230,7 @@ def _under(now: Situation, evidence: Evidence) -> Decision:
             if (now.today - visit.day).days > max(left, SOON_DAYS):
                 return Decision("count again", f"{advice}, and may be over it by now.", "Count again now.")
     due = visit.day + timedelta(days)
-    return Decision("wait", f"{advice}.", f"Count again by {written(due)}." if due > now.today else "Count again now.")
+    return Decision("wait", f"{advice}.", f"Count again by {long_day(due)}." if due > now.today else "Count again now.")
 
 
 def _undecided(now: Situation, evidence: Evidence) -> Decision:
@@ -251,7 +252,7 @@ def _undecided(now: Situation, evidence: Evidence) -> Decision:
     if count < FEWEST_UNITS:
         goal, near = goal or FEWEST_UNITS, f"{evidence.seen} is too small a sample to decide on."
     more = (goal or evidence.most_units) - count
-    step = f"Take {'about' if goal else 'up to'} {more:,} more {noun(rule.unit, more)} by {written(closes)}"
+    step = f"Take {'about' if goal else 'up to'} {more:,} more {noun(rule.unit, more)} by {long_day(closes)}"
     step += ", or check the photos by eye, which decides sooner." if is_unchecked and count >= FEWEST_UNITS else "."
     (low, high), total = evidence.plan.lines(count + more), "total" if rule.mean else "tally"
     so_far = f"{least:,.0f}" if least == most else f"{least:,.0f} to {most:,.0f}"

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from greenfly.io.dates import long_day, short_day
@@ -127,8 +127,6 @@ def _place(own: Sequence[Trend]) -> _Place:
 def _age(trend: Trend) -> str:
     if (days := trend.age_days) is None:
         return "no count to go by"
-    if days < 0:
-        return f"dated {trend.today - timedelta(days)}"
     return "counted " + {0: "today", 1: "yesterday"}.get(days, f"{days:,} days ago")
 
 

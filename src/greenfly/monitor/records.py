@@ -117,7 +117,3 @@ class Break(NamedTuple):
 
 def noun(kind: Kind, count: float = 1) -> str:
     return (kind or "photo") if count == 1 else PLURALS[kind]
-
-
-def written(day: date) -> str:
-    return f"{day.day} {day:%B} {day.year}"

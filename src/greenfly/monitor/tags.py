@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from greenfly.monitor.records import OPEN_DAYS, Kind, Record, noun, written
+from greenfly.io.dates import long_day
+from greenfly.monitor.records import OPEN_DAYS, Kind, Record, noun
 
 Days = dict[date, list[Record]]
 
@@ -80,7 +81,7 @@ def _set_aside_odd_dates(pile: Pile, today: date) -> None:
             pile.set_aside += [record._replace(day=date.max) for record in records]
             asked = f"{doubt}?" if odd is reset else f"{doubt}."
             pile.questions.append(
-                f"Left out until you correct the date: {_some(records)} of {written(odd[0])}, {asked}"
+                f"Left out until you correct the date: {_some(records)} of {long_day(odd[0])}, {asked}"
             )
 
 
@@ -110,7 +111,7 @@ def _join_mistyped_places(piles: dict[tuple[str, Kind], Pile]) -> None:
             continue
         (place, _), pile, main = likelier[0], piles[key], piles[likelier[0]]
         day, records = next(iter(pile.days.items()))
-        question = f'Is "{key[0]}", with {_some(records)} on {written(day)}, the same place as "{place}"?'
+        question = f'Is "{key[0]}", with {_some(records)} on {long_day(day)}, the same place as "{place}"?'
         if _is_outnumbered(day, records, main.days):
             main.days[day] += [record._replace(place=place) for record in piles.pop(key).days[day]]
             main.set_aside += pile.set_aside
@@ -132,7 +133,7 @@ def _set_aside_odd_kinds(piles: dict[tuple[str, Kind], Pile]) -> None:
                 records = [record for own in piles.pop((place, kind)).days.values() for record in own]
                 main.set_aside += records
                 main.questions.append(
-                    f"Left out: {_some(records)} among the {noun(other, 2)}, last on {written(max(pile.days))}. "
+                    f"Left out: {_some(records)} among the {noun(other, 2)}, last on {long_day(max(pile.days))}. "
                     f"Should that be {other}?"
                 )
                 break
@@ -187,7 +188,7 @@ def _retag(pile: Pile, day: date, meant: Mapping[str, str | None]) -> None:
             else:
                 pile.days[day] += [record._replace(treatment=other) for record in odd]
             done = "Left out" if other is None else f"Counted with those that have {_treatment(other)}"
-            pile.questions.append(f"{done}: {_some(odd)} of {written(day)} with {_treatment(tag)}. Is that right?")
+            pile.questions.append(f"{done}: {_some(odd)} of {long_day(day)} with {_treatment(tag)}. Is that right?")
 
 
 def _treatment(tag: str) -> str:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
 
+from greenfly.io.dates import long_day
 from greenfly.monitor.boards import Catch, catches
 from greenfly.monitor.decision import ACTIONS, Decision, Situation, decide, is_undecided
 from greenfly.monitor.makeup import Makeup
 from greenfly.monitor.means import Growth, Point, aphid_days, fit_growth, mean_if_known
-from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, noun, written
+from greenfly.monitor.records import PLURALS, Break, Event, Kind, Record, Series, noun
 from greenfly.monitor.rules import Rule, own_rule
 from greenfly.monitor.sampling import POTATO, PRECISION, fit_taylor
 from greenfly.monitor.tags import is_in_the_future
@@ -187,7 +188,7 @@ def _trend(series: Series, logged: Sequence[Event], settings: Settings, first: K
         rule = own_rule(settings.threshold, unit)
     events = [event for event in logged if not is_in_the_future(event.day, today)]
     questions = series.questions + [
-        f"The {event.action} of {written(event.day)} has not come yet, and is left out. Is its date right?"
+        f"The {event.action} of {long_day(event.day)} has not come yet, and is left out. Is its date right?"
         for event in logged
         if is_in_the_future(event.day, today)
     ]

@@ -8,7 +8,8 @@ from datetime import date, timedelta
 from itertools import pairwise
 from statistics import multimode
 
-from greenfly.monitor.records import OPEN_DAYS, UNTREATED, Break, Event, Record, Series, Visit, written
+from greenfly.io.dates import DayNumber, long_day
+from greenfly.monitor.records import OPEN_DAYS, UNTREATED, Break, Event, Record, Series, Visit
 from greenfly.monitor.tags import Key, Pile, sort_out
 
 Parts = dict[str, list[Record]]
@@ -22,15 +23,13 @@ def gather(records: Iterable[Record], today: date) -> list[Series]:
 
 def with_visits_finished(series: Series, events: Sequence[Event], is_undecided: Callable[[Visit], bool]) -> Series:
     """Counts of the next days join a visit if they are few beside it, or if it left the question open."""
-    if series.kind == "board":
+    if series.kind == "board" or isinstance(series.last_day, DayNumber):  # An experiment's days are its design.
         return series
     sprays, visits = [event.day for event in events if event.action == "spray"], series.visits[:1]
     for later in series.visits[1:]:
         visit = visits[-1]
         if _may_join(visit, later, sprays) and (
-            2 * len(later.units) < len(visit.units)
-            # A trial's plots are compared day by day.
-            or (visit.treatments == later.treatments == {""} and is_undecided(visit))
+            2 * len(later.units) < len(visit.units) or (visit.treatments == later.treatments and is_undecided(visit))
         ):
             late = [unit._replace(treatment=visit.units[0].treatment) for unit in later.units]
             missing, left_out = visit.missing + later.missing, visit.left_out + later.left_out
@@ -80,7 +79,7 @@ def _series(key: Key, pile: Pile) -> Series:
             if key.kind == "board" and len(kept) > usual and whole.count(usual) > 1:
                 kept = kept[-usual:]
                 questions.append(
-                    f"Board {name} has more photos than usual on {written(day)}. Were they retakes? The last is used."
+                    f"Board {name} has more photos than usual on {long_day(day)}. Were they retakes? The last is used."
                 )
             units.append(kept[0] if len(kept) == 1 else _combined(kept))
         counted = [unit for unit in units if unit.count is not None]

@@ -43,7 +43,9 @@ def all_trends(app: App) -> Response:
 @router.get("/trend")
 def one_trend(place: PlaceName, app: App, width: Annotated[int, Query(ge=240, le=4000)] = 640) -> Response:
     """One place in full, with a chart of this width for each kind of unit."""
-    found, climate = _trends(app, app.places.records(place)), app.loggers.climate(place)
+    # Some of its counts may be filed under a mistyped name.
+    records = [each for name in app.places.names() if is_alike(name, place) for each in app.places.records(name)]
+    found, climate = [each for each in _trends(app, records) if each.series.place == place], app.loggers.climate(place)
     return JSONResponse(
         {
             "trends": [each.to_record() | {"chart": trend_chart(each, climate, width)} for each in found],
