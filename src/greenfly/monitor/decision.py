@@ -124,6 +124,8 @@ def is_undecided(visit: Visit, rule: Rule | None) -> bool:
 
 def decide(now: Situation, rule: Rule | None) -> Decision:
     series = now.series
+    if series.last_day is None:
+        return Decision("check first", "No count has a date that can be right.", "Correct the dates.")
     if series.kind in ("", "board"):
         return _lapsed(now, _warning(now))
     if rule is None:
@@ -144,9 +146,7 @@ def _obstacle(now: Situation, rule: Rule) -> Decision | None:
     if rule.unit != series.kind:
         advice = f"The threshold is for whole {PLURALS[rule.unit]}, and these counts are of {plural}."
         return Decision("set a threshold", advice, f"Count {PLURALS[rule.unit]}, or give a threshold for {plural}.")
-    if series.last_day is None:
-        return Decision("check first", "No count has a date that can be right.", "Correct the dates.")
-    if not series.visits or series.visits[-1].day < series.last_day:
+    if series.last_day and (not series.visits or series.visits[-1].day < series.last_day):
         advice = f"No count of {long_day(series.last_day)} can be used."
         return _lapsed(now, Decision("sample more", advice, "Take those photos again, or check them by eye."))
     visit = series.visits[-1]

@@ -187,8 +187,14 @@ def _retag(pile: Pile, day: date, meant: Mapping[str, str | None]) -> None:
                 pile.set_aside += odd
             else:
                 pile.days[day] += [record._replace(treatment=other) for record in odd]
-            done = "Left out" if other is None else f"Counted with those that have {_treatment(other)}"
-            pile.questions.append(f"{done}: {_some(odd)} of {long_day(day)} with {_treatment(tag)}. Is that right?")
+            pile.questions.append(retagging(odd, other))
+
+
+def retagging(records: list[Record], meant: str | None) -> str:
+    """The question about records that were taken for another treatment than their own, or for none of them."""
+    done = "Left out" if meant is None else f"Counted with those that have {_treatment(meant)}"
+    day, own = long_day(records[0].day), _treatment(records[0].treatment)
+    return f"{done}: {_some(records)} of {day} with {own}. Is that right?"
 
 
 def _treatment(tag: str) -> str:

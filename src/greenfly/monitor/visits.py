@@ -10,7 +10,7 @@ from statistics import multimode
 
 from greenfly.io.dates import DayNumber, long_day
 from greenfly.monitor.records import OPEN_DAYS, UNTREATED, Break, Event, Record, Series, Visit
-from greenfly.monitor.tags import Key, Pile, sort_out
+from greenfly.monitor.tags import Key, Pile, retagging, sort_out
 
 Parts = dict[str, list[Record]]
 """A day's records that name their unit, by that name."""
@@ -26,17 +26,21 @@ def with_visits_finished(series: Series, events: Sequence[Event], is_undecided: 
     if series.kind == "board" or isinstance(series.last_day, DayNumber):  # An experiment's days are its design.
         return series
     sprays, visits = [event.day for event in events if event.action == "spray"], series.visits[:1]
+    questions = list(series.questions)
     for later in series.visits[1:]:
         visit = visits[-1]
         if _may_join(visit, later, sprays) and (
             2 * len(later.units) < len(visit.units) or (visit.treatments == later.treatments and is_undecided(visit))
         ):
-            late = [unit._replace(treatment=visit.units[0].treatment) for unit in later.units]
+            late, treatment = later.units, visit.units[0].treatment
+            if later.treatments != visit.treatments:
+                questions.append(retagging(late, treatment))
+                late = [unit._replace(treatment=treatment) for unit in late]
             missing, left_out = visit.missing + later.missing, visit.left_out + later.left_out
             visits[-1] = Visit(later.day, visit.units + late, missing, left_out, visit.first_day)
         else:
             visits.append(later)
-    return replace(series, visits=visits)
+    return replace(series, visits=visits, questions=questions)
 
 
 def breaks_in(series: Series, events: Sequence[Event]) -> list[Break]:
