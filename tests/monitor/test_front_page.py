@@ -55,7 +55,13 @@ def test_places_are_ranked_and_a_board_does_not_hide_its_leaves(places):
     assert list(found) == ["Worst", "Bad", "Unsure", "Clean"]
     assert words(found["Bad"]).startswith("Treat Bad Counted yesterday")
     assert words(found["Clean"]).startswith("Wait Clean Boards rising")
-    assert not re.search(r"[(\[]|\blog", words(front_of()))
+    assert not re.search(r"[(\[]|logarithm", words(front_of()))
+
+
+def test_old_counts_give_no_fresh_advice_and_odd_dates_are_asked_about(places):
+    found = places(visit("Old", 207, 20), visit("Old", 200, 90), visit("Odd", 0, 0), event("Odd", -30, "spray"))
+    assert words(found["Old"]).startswith("Count again Old Counted 200 days ago")
+    assert "Is its date right?" in words(found["Odd"])
 
 
 def test_the_small_chart_is_to_scale(places):

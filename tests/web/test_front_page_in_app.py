@@ -26,3 +26,13 @@ def test_the_worst_photo_follows_the_last_visit_and_its_corrections(client, uplo
     assert (again, new_address != address, 0 < less_ink < ink) == (number, True, True)
     client.delete(f"/api/photos/{number}")
     assert worst()[0] == few["id"]
+
+
+def test_a_threshold_can_serve_the_places_that_have_none(client):
+    for place in "ABC":
+        client.post("/api/counts", json={"place": place, "kind": "leaf"})
+    client.put("/api/settings", json={"place": "B", "threshold": 9})
+    client.put("/api/settings", json={"place": "C", "board_width": 25})
+    client.put("/api/settings", json={"place": "A", "threshold": 4, "threshold_unit": "leaf", "also_others": True})
+    assert [each["threshold"] for each in client.get("/api/trends").json()["places"]] == [4, 9, 4]
+    assert client.get("/api/trend?place=C").json()["settings"]["board_width"] == 25

@@ -7,6 +7,7 @@ from datetime import date
 from typing import NamedTuple
 
 from greenfly.io.dates import long_day, short_day
+from greenfly.monitor.decision import FRESH_DAYS
 from greenfly.monitor.records import Break, Kind
 from greenfly.monitor.trend import Trend
 from greenfly.report.pages import render
@@ -52,6 +53,7 @@ class _Chart(NamedTuple):
     level: str
     first: str
     last: str
+    is_old: bool
 
 
 class _Place(NamedTuple):
@@ -118,10 +120,18 @@ def _can_decide(trend: Trend) -> tuple[bool, bool]:
 
 def _place(own: Sequence[Trend]) -> _Place:
     lead, *others = own
-    course = [lead.growth.direction] if lead.growth else []
-    course += [f"boards {each.growth.direction}" for each in others if each.series.kind == "board" and each.growth]
+    boards = [each for each in others if each.series.kind == "board"]
+    course = [
+        ("" if each is lead else "boards ") + each.growth.direction
+        for each in (lead, *boards)
+        if each.growth and not _is_old(each)
+    ]
     questions = list(dict.fromkeys(question for each in own for question in each.questions))
     return _Place(lead, ", ".join(course), _age(lead), questions)
+
+
+def _is_old(trend: Trend) -> bool:
+    return (trend.age_days or 0) > FRESH_DAYS
 
 
 def _age(trend: Trend) -> str:
@@ -151,4 +161,5 @@ def _chart(trend: Trend) -> _Chart | None:
         f"{level:,.{1 if level < 10 else 0}f}",
         short_day(first) if last > first else "",
         short_day(last),
+        _is_old(trend),
     )

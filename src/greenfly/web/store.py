@@ -235,6 +235,15 @@ class Places:
                 settings = settings | {"threshold_unit": self.settings(place)["threshold_unit"] or self._kind(place)}
             insert(connection, "places", {"name": place} | settings, replace=True)
 
+    def share_threshold(self, place: str) -> None:
+        """With every place that has neither a rule nor a threshold."""
+        with self._database.writing() as connection:
+            source = self.settings(place)
+            shared = {key: source[key] for key in ("rule", "threshold", "threshold_unit")}
+            for name in self.names():
+                if (own := self.settings(name))["rule"] is None and own["threshold"] is None:
+                    insert(connection, "places", {"name": name} | own | shared, replace=True)
+
     def _kind(self, place: str) -> str:
         """The one that it has counted most."""
         query = """SELECT kind FROM photos WHERE deleted = 0 AND place = ? AND kind NOT IN ('', 'board')

@@ -102,3 +102,5 @@ class PlaceSettings(Input):
 class NewSettings(PlaceSettings):
     place: PlaceName
     earlier: PlaceSettings | None = None
+    also_others: bool = False
+    """Give the rule or threshold to every other place that has none."""

@@ -66,7 +66,10 @@ def set_settings(settings: NewSettings, app: App) -> None:
     if settings.rule:
         rule_named(settings.rule, app.rules)
     earlier = settings.earlier.columns() if settings.earlier else None
-    app.places.set_settings(app.places.spelled(settings.place), settings.columns("place", "earlier"), earlier)
+    place = app.places.spelled(settings.place)
+    app.places.set_settings(place, settings.columns("place", "earlier", "also_others"), earlier)
+    if settings.also_others:
+        app.places.share_threshold(place)
 
 
 @router.post("/events", status_code=201)

@@ -2,7 +2,7 @@
 
 import { get, request } from "./api.js";
 import { button, field, form, h, select, svg, table, toast } from "./dom.js";
-import { capital, day, number, percent, span, today } from "./format.js";
+import { capital, day, many, number, percent, span, today } from "./format.js";
 import { climateCard } from "./climate.js";
 import { address } from "./photos.js";
 import { lessonsCard } from "./teaching.js";
@@ -34,10 +34,12 @@ function trendCard(trend) {
     source && h("p.muted.source", `Source: ${source}`),
     trend.questions.map((question) => h("p.notice", question)),
     h(".facts",
-      fact("Last mean", number(trend.mean), span(trend.interval)),
+      fact("Last mean", number(trend.mean), [trend.measure, span(trend.interval)].filter(Boolean).join(", ")),
+      trend.date && fact("Last counted", trend.age_days ? `${many(trend.age_days, "day")} ago` : "Today", day(trend.date)),
+      trend.threshold && fact("Threshold", number(trend.threshold, 2), `aphids a ${trend.threshold_unit}`),
       fact("Growth a day", rate(trend.growth_rate), ARROWS[trend.direction] ?? "Too few visits for a trend"),
       fact("Doubling time", number(trend.doubling_days), trend.doubling_days && "days"),
-      trend.threshold && fact("Threshold in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
+      trend.threshold && fact("Reaches it in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
       trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count"),
       SHARES.map(([key, title]) => trend[key] && fact(title, percent(trend[key].share), shareNote(trend, trend[key])))),
     trend.chart && h(".chart", svg(trend.chart)),
@@ -76,9 +78,9 @@ function settingsCard(place, earlier, rules, unit, hasBoards, redraw) {
   const own = h(".pair", field("Aphids", amount("threshold", 0.01)),
     field("On each", select("threshold_unit", ["leaf", "plant", "stem"].map((kind) => [kind, kind]), earlier.threshold_unit ?? unit)));
   (rule.onchange = () => (own.querySelector("input").required = !(own.hidden = rule.value !== OWN)))();
-  async function save({ rule, threshold, threshold_unit, ...size }) {
+  async function save({ rule, threshold, threshold_unit, also_others, ...size }) {
     const chosen = rule === OWN ? { rule: null, threshold, threshold_unit } : { rule: rule || null, threshold: null, threshold_unit: null };
-    await request("PUT", "/settings", { ...earlier, ...size, ...chosen, place, earlier });
+    await request("PUT", "/settings", { ...earlier, ...size, ...chosen, place, earlier, also_others: !!also_others });
     await redraw();
     scrollTo({ top: 0, behavior: "smooth" });
   }
@@ -86,6 +88,7 @@ function settingsCard(place, earlier, rules, unit, hasBoards, redraw) {
     h("h2", "Threshold"),
     h("p.muted", "Only thresholds with a source are listed. For pepper there is none, so ask your adviser."),
     field("Rule", rule), own,
+    h("label.tick", h("input", { type: "checkbox", name: "also_others" }), "Also for places that have none"),
     hasBoards && h(".pair", field("Board width, cm", amount("board_width", 1)), field("Height, cm", amount("board_height", 1))),
     h("button", "Save"));
 }
