@@ -5,6 +5,7 @@ import html
 import re
 import shutil
 from datetime import date, timedelta
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def places(cli, monkeypatch):
     monkeypatch.setattr("greenfly.monitor.trend_report.trend_chart", lambda *_: "")  # The details' charts are slow.
 
     def write(*visits):
-        Path("sheet.csv").write_text("\n".join(["date,place,kind,count,treatment,event", *sum(visits, [])]))
+        Path("sheet.csv").write_text("\n".join(["date,place,kind,count,treatment,event", *chain(*visits)]))
         assert cli("trend", "sheet.csv", "--threshold", 10, "--out", "out").status == 0
         return {words(re.search("<h2>(.*)</h2>", own)[1]): own for own in front_of().split("<article>")[1:]}
 
@@ -94,6 +95,7 @@ def test_the_worst_photo_is_of_the_last_visit_and_has_its_boxes(cli):
         if found := re.search(r'title="(.*?)">\s*<img src="data:image/jpeg;base64,(.*?)"', front_of()):
             red, green, blue = read_photo(base64.b64decode(found[2])).pixels.astype(int).T
             return Path(found[1]), len(found[2]) < 40_000, (np.minimum(red, blue) - green > 80).sum() > 200
+        return None
 
     with_boxes = (Path("photos/now/2.jpg"), True, True)
     Path("photos").rename("moved")
