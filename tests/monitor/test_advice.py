@@ -89,6 +89,10 @@ def test_a_daily_round_that_decides_and_a_spray_keep_days_apart():
     assert len(only(leaves(0, [90] * 20) + leaves(1, [2] * 5), events=[event(0, "spray")]).points) == 2
 
 
+def test_a_spoiled_late_leaf_hides_no_answer():
+    assert only(leaves(0, [90] * 20) + leaves(1, [None])).decision.action == "treat"
+
+
 def test_visits_weigh_by_their_units():
     assert only(leaves(0, [9] * 20) + leaves(1, [0])).summary()["mean"] == pytest.approx(180 / 21)
     trend = only(leaves(0, [2] * 20) + leaves(7, [4] * 20) + leaves(14, [8] * 20) + leaves(18, [0]))
@@ -152,13 +156,13 @@ def test_a_board_that_nothing_explains_is_asked_about():
 
 
 def test_real_photos_of_a_filling_board_reach_the_chart(cli, shared):
-    """Each week shows more of one real board, and the rest is its own bare colour."""
+    """Each week shows more of one real board, and the last only more of the table: a change by noise alone."""
     photos = json.loads((shared / "data/traps/test/annotations.json").read_text())
     fullest = np.bincount([box["image_id"] for box in photos["annotations"]]).argmax()
     name = next(photo["file_name"] for photo in photos["images"] if photo["id"] == fullest)
     pixels = np.array(Image.open(shared / "data/traps/test" / name).convert("RGB"))
     Path("north").mkdir()
-    for week, shown in enumerate((0.55, 0.7, 0.85, 1)):
+    for week, shown in enumerate((0.55, 0.85, 1)):
         photo, exif = pixels.copy(), Image.Exif()
         photo[round(shown * len(photo)) :] = np.median(pixels, axis=(0, 1))
         exif.get_ifd(0x8769)[0x9003] = f"{on(7 * week):%Y:%m:%d} 09:00:00"
@@ -166,8 +170,8 @@ def test_real_photos_of_a_filling_board_reach_the_chart(cli, shared):
     assert cli("count", "north", "--out", "out").status == 0
     (found,) = json.loads(cli("trend", "out/counts.csv", "--kind", "board", "--json", "--out", "page").stdout)["places"]
     caught = [visit["insects_per_day"] for visit in found["visits"][1:]]
-    assert (found["questions"], len(caught), min(caught) > 0) == ([], 3, True)
-    assert all(f"<title>{on(day)}:" in Path("page/report.html").read_text("utf-8") for day in (7, 14, 21))
+    assert (found["questions"], caught[0] > 5, 0 <= caught[1] < 2) == ([], True, True)
+    assert all(f"<title>{on(day)}:" in Path("page/report.html").read_text("utf-8") for day in (7, 14))
 
 
 @pytest.mark.parametrize(("count", "then"), [(0, "wait"), (90, "treat")])

@@ -187,12 +187,12 @@ def _trend(series: Series, logged: Sequence[Event], settings: Settings, first: K
     if rule is None and settings.threshold is not None and unit:
         rule = own_rule(settings.threshold, unit)
     events = [event for event in logged if not is_in_the_future(event.day, today)]
+    series = with_visits_finished(series, events, lambda visit: is_undecided(visit, rule))
     questions = series.questions + [
         f"The {event.action} of {long_day(event.day)} has not come yet, and is left out. Is its date right?"
         for event in logged
         if is_in_the_future(event.day, today)
     ]
-    series = with_visits_finished(series, events, lambda visit: is_undecided(visit, rule))
     breaks = breaks_in(series, events)
     if series.kind == "board":
         caught, asked = catches(series, events, breaks)

@@ -17,30 +17,30 @@ Parts = dict[str, list[Record]]
 
 
 def gather(records: Iterable[Record], today: date) -> list[Series]:
-    """With one visit for each day."""
+    """With one visit for each day, even a day without a count, until `with_visits_finished`."""
     return [_series(key, pile) for key, pile in sort_out(records, today).items()]
 
 
 def with_visits_finished(series: Series, events: Sequence[Event], is_undecided: Callable[[Visit], bool]) -> Series:
     """Counts of the next days join a visit if they are few beside it, or if it left the question open."""
-    if series.kind == "board" or isinstance(series.last_day, DayNumber):  # An experiment's days are its design.
-        return series
+    # A board is read once, and an experiment's days are its design.
+    is_by_day = series.kind == "board" or isinstance(series.last_day, DayNumber)
     sprays, visits = [event.day for event in events if event.action == "spray"], series.visits[:1]
     questions = list(series.questions)
     for later in series.visits[1:]:
         visit = visits[-1]
-        if _may_join(visit, later, sprays) and (
-            2 * len(later.units) < len(visit.units) or (visit.treatments == later.treatments and is_undecided(visit))
-        ):
+        is_few = 2 * (len(later.units) + later.missing) < len(visit.units)
+        is_open = not is_by_day and _may_join(visit, later, sprays)
+        if is_open and (is_few or (visit.treatments == later.treatments and is_undecided(visit))):
             late, treatment = later.units, visit.units[0].treatment
-            if later.treatments != visit.treatments:
+            if late and later.treatments != visit.treatments:
                 questions.append(retagging(late, treatment))
                 late = [unit._replace(treatment=treatment) for unit in late]
             missing, left_out = visit.missing + later.missing, visit.left_out + later.left_out
             visits[-1] = Visit(later.day, visit.units + late, missing, left_out, visit.first_day)
         else:
             visits.append(later)
-    return replace(series, visits=visits, questions=questions)
+    return replace(series, visits=[visit for visit in visits if visit.units], questions=questions)
 
 
 def breaks_in(series: Series, events: Sequence[Event]) -> list[Break]:
@@ -58,8 +58,9 @@ def breaks_in(series: Series, events: Sequence[Event]) -> list[Break]:
 def _may_join(visit: Visit, later: Visit, sprays: Sequence[date]) -> bool:
     return (
         (later.day - visit.first_day).days <= OPEN_DAYS
+        and bool(visit.units)
         and not any(visit.first_day <= day < later.day for day in sprays)
-        and visit.is_picked == later.is_picked
+        and (not later.units or visit.is_picked == later.is_picked)
         and len(visit.models | later.models) <= max(len(visit.models), 1)
         and not _is_recount(visit, later)
     )
@@ -90,7 +91,7 @@ def _series(key: Key, pile: Pile) -> Series:
         fair = [unit for unit in counted if not unit.picked] or counted
         visits.append(Visit(day, fair, len(units) - len(counted), len(counted) - len(fair), day))
     missing, last_day = sum(visit.missing for visit in visits), max(named, default=None)
-    return Series(*key, [visit for visit in visits if visit.units], missing, last_day, pile.set_aside, questions)
+    return Series(*key, visits, missing, last_day, pile.set_aside, questions)
 
 
 def _parts(records: Sequence[Record]) -> Parts:
