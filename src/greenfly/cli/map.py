@@ -9,7 +9,7 @@ import typer
 import greenfly
 from greenfly.cli.console import show_error, show_note
 from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, within
-from greenfly.io.text import plain_text
+from greenfly.io.text import plain_text, tidy_name
 
 _MOST_LITRES = 100_000
 
@@ -22,6 +22,13 @@ def _parse_offset(text: str) -> tuple[float, float]:
     if not math.hypot(ahead, right) < 1000:
         raise typer.BadParameter("write metres ahead and to the right, like 2,-1.5.", param_hint="--antenna-offset")
     return ahead, right
+
+
+def _parse_where(texts: list[str]) -> dict[str, str]:
+    where = {tidy_name(name).lower(): tidy_name(value) for name, _, value in (text.partition("=") for text in texts)}
+    if len(where) < len(texts) or not all([*where, *where.values()]):
+        raise typer.BadParameter("write each column once, with its value, like place=North.", param_hint="--where")
+    return where
 
 
 def map_field(
@@ -42,6 +49,10 @@ def map_field(
         float,
         typer.Option(metavar="L/HA", callback=within(0, _MOST_LITRES), help="For ground that no usable photo shows."),
     ] = 0,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Only these rows of a counts.csv: date=2026-06-04. May be repeated."),
+    ] = None,
     boundary: Annotated[Path | None, typer.Option(metavar="FILE", help="The field, as GeoJSON or a shapefile.")] = None,
     cell: Annotated[float, typer.Option(metavar="M", callback=within(0.1, 1000), help="A cell's side.")] = 5,
     buffer: Annotated[float, typer.Option(metavar="M", callback=within(0, 1000), help="Around infested cells.")] = 5,
@@ -83,7 +94,7 @@ def map_field(
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
         sightings = read_sightings(
-            paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast)
+            paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast), _parse_where(where or [])
         )
         for error in sightings.errors:
             show_error(error)

@@ -19,7 +19,7 @@ from greenfly.io.text import plain_text
 from greenfly.report.pages import STYLES
 from greenfly.web.database import ConflictError, NotFoundError
 from greenfly.web.guard import Guard
-from greenfly.web.routes import export, loggers, models, photos, teaching, trends, trials
+from greenfly.web.routes import export, folders, loggers, models, photos, teaching, trends, trials
 from greenfly.web.service import Service
 
 LOOPBACK = "127.0.0.1"
@@ -41,7 +41,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     # FastAPI's own pages about the API would load their scripts from the internet.
     app = FastAPI(title="greenfly", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
-    for subject in (photos, teaching, trends, trials, loggers, models, export):
+    for subject in (photos, folders, teaching, trends, trials, loggers, models, export):
         app.include_router(subject.router, prefix="/api")
     app.mount("/styles", StaticFiles(directory=STYLES))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

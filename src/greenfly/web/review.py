@@ -61,6 +61,10 @@ class Review:
         """The boxes that rest on a model's word alone, whether they stand or were removed."""
         return sorted({*self.boxes, *self.removed} - set(self.own))
 
+    @property
+    def tapped(self) -> list[Box]:
+        return [box for box in self.own if _as_point_if_tapped(box) != box]
+
     def after(self, proposed: list[Box]) -> "Review":
         """This review, with what the user has made of a model's boxes."""
         by_models = set(proposed)

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -26,6 +28,7 @@ _WGS_84 = (
 _STATUS = {Zone.SPRAY: "spray", Zone.NOT_SCOUTED: "unscouted"}
 _COLOURS = ("#d5d7dc", "#6f7480", "#cfe9c8", "#fbee9a", "#fbb04c", "#e8582a", "#98102a")
 """Of the `GRADE_NAMES`."""
+_ONE_ROUND = 7  # days
 _SPRAY = "#1456d8"
 _AREAS = {"field": "Field", "spray": "To spray", "not_needed": "Scouted, and not to spray", "not_scouted": "Not known"}
 # ISOXML's codes and units.
@@ -59,6 +62,8 @@ def write_map(
         "unplaced": dict(Counter(cause for _, cause in unplaced)),
         "unreadable": len(sightings.errors),
         "models": sorted(sightings.models - {""}),
+        "days": _first_and_last(sightings.days),
+        "notes": sightings.notes,
         "litres_per_hectare": rates and rates._asdict(),
     }
     _write_grid(field, folder / "grid.geojson")
@@ -90,6 +95,21 @@ def remarks(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Not placed, and listed in unplaced.csv: {count:,} ({cause})."
     if len(summary["models"]) > 1:
         yield f"The levels come from different models: {', '.join(summary['models'])}."
+    first, last = map(date.fromisoformat, summary["days"] or [str(date.min)] * 2)
+    if (span := (last - first).days) >= _ONE_ROUND:
+        yield (
+            f"The photos span {span} days, from {first} to {last}, and each cell shows its worst on any of them. "
+            f"For one round, map a counts.csv with --where date={last}."
+        )
+    yield from summary["notes"]
+
+
+def _first_and_last(texts: Iterable[str]) -> list[str]:
+    days = []
+    for text in texts:
+        with suppress(ValueError):
+            days.append(date.fromisoformat(text))
+    return [str(min(days)), str(max(days))] if days else []
 
 
 def _write_grid(field: FieldMap, path: Path) -> None:

@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from greenfly.batch.output import parquet_rows, unfinished_note
 from greenfly.core.clusters import LEVELS, infesting_label
 from greenfly.core.kinds import APHID, CLUSTER
 from greenfly.core.result import Quality
@@ -15,13 +16,13 @@ from greenfly.errors import GreenflyError
 from greenfly.io.documents import MALFORMED, cause_of
 from greenfly.io.numbers import parse_optional_number
 from greenfly.io.tables import stream_table
-from greenfly.io.text import unguarded_text
+from greenfly.io.text import tidy_name, unguarded_text
 
 UNUSABLE = -1
 
 _GRADES = {level: grade for grade, level in enumerate(LEVELS)}
 _QUALITIES = get_args(Quality)
-_COLUMNS = ("photo", "quality", "level", "clusters", "lat", "lon", "taken", "time", "model")
+_COLUMNS = ("photo", "quality", "level", "clusters", "lat", "lon", "taken", "time", "model", "date")
 _NO_TARGET = f"it has no level. Count the photos again, with a model that has the label `{APHID}` or `{CLUSTER}`"
 
 
@@ -42,9 +43,13 @@ class Sightings:
     """Those whose frames have only the seconds since their start."""
     models: set[str] = field(default_factory=set)
     errors: list[GreenflyError] = field(default_factory=list)
+    days: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    where: Mapping[str, str] = field(default_factory=dict)
+    """What a table's rows must have in these columns to be taken."""
 
     def add(
-        self, name: str, quality: str, level: str, clusters: Any, lat: Any, lon: Any, time: Any, model: str
+        self, name: str, quality: str, level: str, clusters: Any, lat: Any, lon: Any, time: Any, model: str, day: str = ""
     ) -> None:
         if quality and quality not in _QUALITIES:
             raise ValueError(f"{quality!r:.40} is no quality. Write one of: {', '.join(_QUALITIES)}")
@@ -61,6 +66,7 @@ class Sightings:
         self.lons.append(math.nan if lon is None else float(lon))
         self.times.append(time)
         self.models.add(model)
+        self.days.add(day or (time[:10] if isinstance(time, str) else ""))
 
     def add_record(self, record: dict[str, Any]) -> None:
         place = record.get("position") or {}
@@ -72,9 +78,11 @@ class Sightings:
         self.add(name, *facts, place.get("lat"), place.get("lon"), time, record.get("model") or "")
 
 
-def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sightings:
+def read_sightings(paths: Sequence[Path], load: Callable[[], Counter], where: Mapping[str, str]) -> Sightings:
     """Saved results are read, and photos are counted."""
-    found = Sightings()
+    if where and (others := [path for path in paths if _READERS.get(path.suffix.lower()) is not _read_table]):
+        raise GreenflyError(f"{others[0]}: --where chooses among the rows of a CSV. Count with --out, and give that.")
+    found = Sightings(where=where, notes=list(filter(None, map(unfinished_note, paths))))
     results = [path for path in paths if path.suffix.lower() in _READERS]
     for file in dict.fromkeys(results):
         line = 0
@@ -82,8 +90,10 @@ def read_sightings(paths: Sequence[Path], load: Callable[[], Counter]) -> Sighti
             for line in _READERS[file.suffix.lower()](file, found):  # noqa: B007  (the error names it)
                 pass
         except MALFORMED as error:
-            where = f"{file}: line {line}" if line else file
-            raise GreenflyError(f"{where}: {cause_of(error)}.") from error
+            place = f"{file}: line {line}" if line else file
+            raise GreenflyError(f"{place}: {cause_of(error)}.") from error
+    if where and not found.names:
+        raise GreenflyError(f"No row has {' and '.join(map('='.join, where.items()))}. Check --where.")
     if photos := [path for path in paths if path not in results]:
         counter = load()
         if infesting_label(counter.labels) is None:
@@ -113,19 +123,25 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
         raise ValueError("it has no columns `photo` and `quality`. Give a counts.csv, or name a track with --track")
     columns, rows = table
     places = [columns.index(name) if name in columns else len(columns) for name in _COLUMNS]
+    if lacking := [name for name in found.where if name not in columns and (name != "date" or "taken" not in columns)]:
+        raise ValueError(f"it has no column `{lacking[0]}`. Make one with `count --pattern` or a metadata.csv")
     for number, row in rows:
         yield number
         row.append("")
-        name, quality, level, clusters, lat, lon, taken, time, model = [row[place].strip() for place in places]
+        name, quality, level, clusters, lat, lon, taken, time, model, day = [row[at].strip() for at in places]
+        if found.where and not _is_wanted(dict(zip(columns, row, strict=False)) | {"date": day or taken[:10]}, found):
+            continue
         numbers = parse_optional_number(clusters), parse_optional_number(lat), parse_optional_number(lon)
         when = taken or parse_optional_number(time)
-        found.add(unguarded_text(name), quality.lower(), level.lower(), *numbers, when, model)
+        found.add(unguarded_text(name), quality.lower(), level.lower(), *numbers, when, model, day)
+
+
+def _is_wanted(row: Mapping[str, str], found: Sightings) -> bool:
+    return all(tidy_name(unguarded_text(row[name])).casefold() == own.casefold() for name, own in found.where.items())
 
 
 def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
-    from greenfly.batch.output import parquet_rows
-
-    for name, quality, level, *rest in parquet_rows(file, [column for column in _COLUMNS if column != "time"]):
+    for name, quality, level, *rest in parquet_rows(file, [column for column in _COLUMNS if column not in ("time", "date")]):
         found.add(name, quality, level or "", *rest)
     return ()
 

@@ -59,3 +59,6 @@ UPDATE places SET threshold_unit = coalesce((
     SELECT kind FROM photos WHERE deleted = 0 AND place = places.name AND kind NOT IN ('', 'board')
     GROUP BY kind ORDER BY count(*) DESC
 ), 'leaf') WHERE threshold IS NOT NULL;
+
+-- A photo's scale, from a scanner or from the user.
+ALTER TABLE photos ADD COLUMN px_per_mm REAL;

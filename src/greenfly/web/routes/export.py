@@ -17,6 +17,7 @@ from greenfly.io.tables import Cell, csv_bytes
 from greenfly.monitor.count_columns import LABEL_PREFIX
 from greenfly.monitor.records import RANGE_DEVIATIONS
 from greenfly.web.learning import checked_samples
+from greenfly.web.measures import counted_boxes, lengths_mm, measures
 from greenfly.web.routes.inputs import App
 from greenfly.web.service import Service
 from greenfly.web.store import BY_LABEL, counts_by_label
@@ -25,12 +26,14 @@ from greenfly.web.trials import holds
 # Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
 model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
-CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {BY_LABEL} AS by_label
-FROM photos WHERE deleted = 0 ORDER BY day, id"""
+CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {BY_LABEL} AS by_label,
+id, px_per_mm FROM photos WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
     *("aphid", "aphid_high", "corrected", "checked", "insects", "event", "trial"),
 )
+_MEASURES = ("px_per_mm", "area_cm2", "aphid_per_cm2", "mean_length_mm")
+_OF_PHOTO = ("place", "kind", "unit", "treatment")
 _DOWNLOAD = {"Content-Disposition": "attachment"}
 
 
@@ -50,8 +53,28 @@ def export_counts(app: App) -> Response:
     for row, own in zip(counts, by_label, strict=True):
         row.update((LABEL_PREFIX + label, count) for label, count in (own or {}).items())
     columns = [*_COLUMNS, *(LABEL_PREFIX + label for label in sorted(set().union(*filter(None, by_label))))]
+    scaled = [row for row in counts if row["px_per_mm"]]
+    for row in scaled:
+        photo, _, review = app.photos.get(row["id"])
+        row.update(measures(photo, review))
+    columns += _MEASURES if scaled else ()
     rows: list[list[Cell]] = [list(map(row.get, columns)) for row in counts + events]
     return Response(csv_bytes([columns, *rows]), headers=_DOWNLOAD, media_type="text/csv")
+
+
+@router.get("/detections.csv")
+def export_detections(app: App) -> Response:
+    """Each insect that counts, after a person's corrections."""
+
+    def rows() -> Iterator[list[Cell]]:
+        yield ["date", *_OF_PHOTO, "photo", "label", "x1", "y1", "x2", "y2", "length_mm"]
+        for number in app.photos.numbers("count IS NOT NULL"):
+            row, _, review = app.photos.get(number)
+            facts, boxes = [row[name] for name in ("day", *_OF_PHOTO, "name")], counted_boxes(review)
+            for box, length in zip(boxes, lengths_mm(boxes, row, review), strict=True):
+                yield [*facts, box[4], *box[:4], length]
+
+    return Response(csv_bytes(rows()), headers=_DOWNLOAD, media_type="text/csv")
 
 
 @router.get("/labels.zip")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Path, Request, UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from greenfly.batch.scale import PX_PER_MM
 from greenfly.core.kinds import BACKGROUND
 from greenfly.core.ranges import ALL
 from greenfly.errors import GreenflyError
@@ -39,6 +40,7 @@ Name = Annotated[str, Field(max_length=120), AfterValidator(tidy_name)]
 PlaceName = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
 Label = Annotated[Name, AfterValidator(_label)]
 Day = Annotated[date, Field(ge=date(1950, 1, 1), le=date(2099, 12, 31))]
+PxPerMm = Annotated[float, Field(ge=PX_PER_MM[0], le=PX_PER_MM[1])]
 Coordinate = Annotated[float, Field(ge=0, le=1e6)]
 BoxList = Annotated[list[tuple[Coordinate, Coordinate, Coordinate, Coordinate, Label]], Field(max_length=MOST_BOXES)]
 Outline = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=3, max_length=MOST_CORNERS)]
@@ -61,6 +63,7 @@ class Tags(Input):
 
 class Upload(Tags):
     photo: UploadFile
+    px_per_mm: PxPerMm | None = None
     day: Annotated[Day | None, BeforeValidator(lambda day: day or None)] = None
 
 
@@ -72,6 +75,11 @@ class TypedCount(Tags):
 class NewTags(Tags):
     day: Day
     revision: int
+
+
+class NewScale(Input):
+    revision: int
+    px_per_mm: PxPerMm | None
 
 
 class NewReview(Input):

@@ -1,10 +1,12 @@
 """Counting, storing and reviewing photos."""
 
+import io
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import JSONResponse, Response
 
+from greenfly.batch.scale import scanned_px_per_mm
 from greenfly.core.result import RETAKE
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
@@ -12,8 +14,9 @@ from greenfly.images.pyramid import reduced
 from greenfly.images.read import read_upload
 from greenfly.io.text import tidy_name
 from greenfly.report.gallery import close_up_jpeg
+from greenfly.web.measures import measures
 from greenfly.web.review import Review, aphid_range, as_boxes, within
-from greenfly.web.routes.inputs import MOST_LABELS, App, NewReview, NewTags, Number, Tags, TypedCount, Upload
+from greenfly.web.routes.inputs import MOST_LABELS, App, NewReview, NewScale, NewTags, Number, Tags, TypedCount, Upload
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
 from greenfly.web.store import Listing
 
@@ -33,7 +36,9 @@ def count(photo: UploadFile, app: App, min_score: Annotated[float | None, Query(
 @router.post("/photos")
 def add_photo(upload: Annotated[Upload, Form(media_type="multipart/form-data")], app: App) -> Response:
     """Count a photo and store it. One that is stored already is left as it is."""
-    number, is_new = app.add_photo(upload.photo.file.read(), _name_of(upload.photo), _tags(app, upload, "photo"))
+    data = upload.photo.file.read()
+    scale = {"px_per_mm": upload.px_per_mm or scanned_px_per_mm(io.BytesIO(data))}
+    number, is_new = app.add_photo(data, _name_of(upload.photo), _tags(app, upload, "photo") | scale)
     return JSONResponse(_described(app, number) | {"new": is_new}, 201 if is_new else 200)
 
 
@@ -66,6 +71,14 @@ def set_tags(number: Number, tags: NewTags, app: App) -> Response:
     return JSONResponse(_described(app, number) | {"revision": tags.revision + 1})
 
 
+@router.put("/photos/{number}/scale")
+def set_scale(number: Number, scale: NewScale, app: App) -> Response:
+    if app.photos.get(number).record is None:
+        raise GreenflyError("This count has no photo to measure.")
+    app.photos.change(number, scale.revision, scale.columns("revision"))
+    return JSONResponse(_measured(app, number) | {"revision": scale.revision + 1})
+
+
 @router.put("/photos/{number}/review")
 def set_review(number: Number, review: NewReview, app: App) -> Response:
     """Replace the photo's boxes and regions. The model's own detections are kept beside them."""
@@ -80,7 +93,7 @@ def set_review(number: Number, review: NewReview, app: App) -> Response:
     parts = review.model_dump(exclude={"revision", "boxes", "proposed"})
     app.photos.review(number, review.revision, Review(boxes, **parts), review.proposed)
     # The revision of this change, whatever has happened since, or the next could overwrite another tab's.
-    return JSONResponse(app.photos.get(number).row | {"revision": review.revision + 1})
+    return JSONResponse(_measured(app, number) | {"revision": review.revision + 1})
 
 
 @router.delete("/photos/{number}", status_code=204)
@@ -127,8 +140,14 @@ def _tags(app: Service, tags: Tags, *without: str) -> dict[str, Any]:
     return app.places.respelled(tags.columns(*without))
 
 
+def _measured(app: Service, number: int) -> dict[str, Any]:
+    row, _, review = app.photos.get(number)
+    return row | {"measures": measures(row, review)}
+
+
 def _described(app: Service, number: int) -> dict[str, Any]:
     row, record, review = app.photos.get(number)
     shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions", "proposed", "taught")}
     found = {"record": record, "range": record and aphid_range(record), "retake": RETAKE.get(row["quality"])}
+    found["measures"] = measures(row, review)
     return row | shown | found | app.labels_for(number, review.boxes + review.removed)

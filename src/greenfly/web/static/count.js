@@ -2,10 +2,11 @@
 
 import { get, request } from "./api.js";
 import { button, fill, form, h, icon, toast } from "./dom.js";
+import { chosenFolder, droppedFolder, offerFolder } from "./folder.js";
 import { day, many, today } from "./format.js";
 import { photoCard } from "./photos.js";
 import { tagFields, tagsOf } from "./tags.js";
-import { droppedPhotos, isPhoto, upload, uploads } from "./uploads.js";
+import { upload, uploads } from "./uploads.js";
 
 const SHOWN = 24;
 
@@ -15,15 +16,16 @@ export async function countPage(_, signal, redraw) {
   tags.onchange = () => (localStorage.tags = JSON.stringify(tagsOf(tags), ["place", "kind", "treatment"]));
 
   let opensReview = false;
-  function send(files) {
-    if (!files.length) return toast("There are no photos in that.");
-    opensReview = files.length === 1;
-    upload(files, tagsOf(tags));
+  function send(tagged) {
+    if (!tagged.length) return toast("There are no photos in that.");
+    opensReview = tagged.length === 1;
+    upload(tagged);
   }
+  const take = (files, folder) => (folder ? offerFolder(folder, tagsOf(tags), send) : send(files.map((file) => [file, tagsOf(tags)])));
   function chooser(selector, options, ...content) {
     const input = h("input.unseen", { type: "file", ...options });
     input.onchange = () => {
-      send([...input.files].filter((file) => !options.webkitdirectory || isPhoto(file)));
+      take([...input.files], options.webkitdirectory && chosenFolder(input.files));
       input.value = "";
     };
     return h(`label.button${selector}`, input, ...content);
@@ -50,7 +52,10 @@ export async function countPage(_, signal, redraw) {
   );
   addEventListener("dragover", () => drop.classList.add("over"), { signal });
   addEventListener("dragleave", () => drop.classList.remove("over"), { signal });
-  addEventListener("drop", (event) => (drop.classList.remove("over"), droppedPhotos(event.dataTransfer).then(send)), { signal });
+  addEventListener("drop", async ({ dataTransfer }) => {
+    drop.classList.remove("over");
+    take([...dataTransfer.files], await droppedFolder(dataTransfer));
+  }, { signal });
 
   const results = h("section.results");
   function showResults() {
@@ -62,7 +67,7 @@ export async function countPage(_, signal, redraw) {
       if (twice) toast("This photo is here already, so it counts once. Its tags are unchanged.");
       return (location.hash = `#/review?id=${counted[0].photo.id}`);
     }
-    const retry = () => failed.forEach(({ file, tags }) => upload([file], tags));
+    const retry = () => upload(failed.map(({ file, tags }) => [file, tags]));
     fill(results, total > 0 && [
       h("h2", done.length < total ? `Counting ${done.length + 1} of ${total}…` : `Counted ${many(counted.length, "photo")}`),
       done.length < total && h("progress", { max: total, value: done.length }),

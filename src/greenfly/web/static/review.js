@@ -5,6 +5,7 @@ import { button, dialog, fill, form, h, icon, table, toast } from "./dom.js";
 import { Edits, isInside } from "./edits.js";
 import { capital, day, many, number, span } from "./format.js";
 import { address, deletePhoto } from "./photos.js";
+import { askForLength, clearScale, measuresOf } from "./scale.js";
 import { tagFields, tagsOf } from "./tags.js";
 import { Teaching, askForLabel } from "./teaching.js";
 import { Viewer, colourOf } from "./viewer.js";
@@ -15,6 +16,7 @@ const TOOLS = {
   label: ["l", "Label", "Choose a label, then tap a box."],
   region: ["r", "Region", "Draw around what to count. Tap to count it all again."],
   part: ["p", "Part done", "Draw around a part in which all are marked. Tap one to remove it."],
+  scale: ["s", "Scale", "Drag along a ruler or a board's edge. Tap to clear the scale."],
 };
 const OTHER_KEYS = [
   ["1 to 9", "Choose a label"], ["F", "Find more like these"], ["Z, Shift Z", "Undo, redo"], ["H", "Hide or show the boxes"], ["+, -, 0", "Zoom in, out, fit"],
@@ -42,13 +44,15 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     if (tool === "mark") box ? edits.remove(box) : edits.add(point, label, 24 / viewer.scale);
     if (tool === "label" && box) edits.relabel(box, label);
     if (tool === "region" && region) edits.change({ region: null, checked: false });
+    if (tool === "scale") clearScale(edits);
     if (tool === "part") edits.change({ checked_regions: checked_regions.filter((outline) => !isInside(point, outline)) });
   }
 
   // Another region may hold ground that nobody has checked.
   function onOutline(points) {
     const outline = edits.outline(points);
-    edits.change(tool === "region" ? { region: outline, checked: false } : { checked_regions: [...edits.review.checked_regions, outline] });
+    if (tool === "scale") askForLength(edits, ...points);
+    else edits.change(tool === "region" ? { region: outline, checked: false } : { checked_regions: [...edits.review.checked_regions, outline] });
     choose({ tool: "mark" });
   }
 
@@ -89,7 +93,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     keys[key](event);
   }, { signal });
 
-  const [name, total, labels, hint, tools, problem, finish] = [".name", ".total", ".labels", "p.hint", ".tools", ".problem", ".finish"].map((each) => h(each));
+  const [name, total, measured, labels, hint, tools, problem, finish] = [".name", ".total", "p.measured", ".labels", "p.hint", ".tools", ".problem", ".finish"].map((each) => h(each));
   const small = (picture, title, action) => Object.assign(button(".round", action, icon(picture)), { ariaLabel: title, title });
   const toolButton = (picture, title, action, state) => Object.assign(button(".tool", action, icon(picture), title), state);
 
@@ -99,7 +103,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     const count = photo.aphid_labels.reduce((sum, each) => sum + (counts.get(each) ?? 0), 0);
     const isMissing = photo.quality !== "ok" && !checked;
     const range = !region && photo.range;
-    Object.assign(viewer, { review: edits.review, isDrawing: tool === "region" || tool === "part" }).redraw();
+    Object.assign(viewer, { review: edits.review, isDrawing: ["region", "part", "scale"].includes(tool), isStraight: tool === "scale" }).redraw();
     fill(name, h("b", photo.place), h("span", `${day(photo.day)} · ${photo.name}`));
     fill(total,
       isMissing ? h("strong.poor", capital(photo.quality)) : h("strong", number(count, 0), h("small", count === 1 ? " aphid" : " aphids", region && " in the region")),
@@ -108,6 +112,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
       h("span.saved", edits.problem ? "Not saved" : !edits.isSaved ? "Saving…" : edits.canUndo && "Saved"),
     );
+    fill(measured, measuresOf(photo));
     const scrolled = labels.scrollLeft;
     fill(labels, photo.labels.map((each) => {
       const swatch = h("i");
@@ -152,7 +157,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
     h("header", small("back", "Back to the list", () => leave(0)), name, small("more", "Tags and deleting", showDetails), small("next", "Next photo", () => leave(1))),
     h(".stage", canvas, problem),
     teaching.questions,
-    h("aside", total, labels, tools, hint, teaching.actions, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
+    h("aside", total, measured, labels, tools, hint, teaching.actions, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
   );
 }
 

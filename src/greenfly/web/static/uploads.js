@@ -3,18 +3,16 @@
 import { formData, request } from "./api.js";
 
 const AT_ONCE = 2;
-const PHOTO = /\.(avif|bmp|hei[cf]|hif|jfif|jpe?g?|mpo|png|tiff?|webp)$/i;
 
 export const uploads = Object.assign(new EventTarget(), { total: 0, done: [] });
 const waiting = [];
 let running = 0;
 
-export const isPhoto = (file) => PHOTO.test(file.name) && !file.name.startsWith(".");
-
-export function upload(files, tags) {
+// Pairs of a file and its tags.
+export function upload(tagged) {
   if (uploads.done.length === uploads.total) Object.assign(uploads, { total: 0, done: [] });
-  uploads.total += files.length;
-  for (const file of files) waiting.push({ file, tags });
+  uploads.total += tagged.length;
+  for (const [file, tags] of tagged) waiting.push({ file, tags });
   uploads.dispatchEvent(new Event("change"));
   while (running < AT_ONCE && waiting.length) work();
 }
@@ -32,19 +30,6 @@ async function work() {
     uploads.dispatchEvent(new Event("change"));
   }
   running--;
-}
-
-export async function droppedPhotos(transfer) {
-  const entries = [...transfer.items].map((item) => item.webkitGetAsEntry());
-  if (!entries.some((entry) => entry?.isDirectory)) return [...transfer.files];
-  const files = [];
-  for (const entry of entries) {
-    if (entry?.isFile) files.push(await new Promise((resolve, reject) => entry.file(resolve, reject)));
-    if (!entry?.isDirectory || entry.name.startsWith(".")) continue;
-    const reader = entry.createReader();
-    for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) entries.push(...some);
-  }
-  return files.filter(isPhoto);
 }
 
 addEventListener("beforeunload", (event) => uploads.done.length < uploads.total && event.preventDefault());

@@ -17,6 +17,7 @@ export class Viewer {
   focus = null;
   showsBoxes = true;
   isDrawing = false;
+  isStraight = false;
   #levels = [];
   #pointers = new Map();
   #gesture = null;
@@ -129,7 +130,8 @@ export class Viewer {
     if (other) {
       this.zoom(apart(now, other) / (apart(before, other) || 1), other);
     } else if (gesture.outline) {
-      if (apart(now, before) < 4) return;
+      if (this.isStraight) gesture.outline.length = 1;
+      else if (apart(now, before) < 4) return;
       gesture.outline.push(this.#inPhoto(now));
       this.redraw();
     } else {
@@ -143,7 +145,7 @@ export class Viewer {
     const { isTap, start, outline } = this.#gesture;
     this.#gesture = {};
     if (event.type === "pointerup" && isTap) this.onTap(this.#inPhoto(start), (event.pointerType === "touch" ? 9 : 2) / this.scale);
-    else if (event.type === "pointerup" && outline?.length > 2) this.onOutline(outline);
+    else if (event.type === "pointerup" && outline?.length > (this.isStraight ? 1 : 2)) this.onOutline(outline);
     this.redraw();
   }
 
