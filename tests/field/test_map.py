@@ -234,3 +234,14 @@ def test_the_page_of_a_field_with_nothing_to_spray(cli):
     Path("results.jsonl").write_text(record(position={"lat": LAT, "lon": LON}))
     assert cli("map", "results.jsonl", "--out", "map").status == 0
     assert "Metres north" in Path("map/map.html").read_text("utf-8")
+
+
+def test_weeks_are_named_and_one_round_can_be_chosen(cli):
+    rounds = [("2026-05-04", "North", "severe"), ("2026-07-20", "North", "none"), ("2026-07-20", "South", "severe")]
+    rows = [f"a.jpg,ok,{LAT},{LON},{day},{place},{level}" for day, place, level in rounds]
+    Path("weeks.csv").write_text("\n".join(["photo,quality,lat,lon,date,place,level", *rows]))
+    assert "span 77 days" in cli("map", "weeks.csv", "--out", "all").stdout
+    july = cli("map", "weeks.csv", "--where", "date=2026-07-20", "--where", "Place=north", "--out", "july").stdout
+    assert "To spray: 0 of" in july
+    assert "span" not in july
+    assert "no column `plot`" in cli("map", "weeks.csv", "--where", "plot=1", "--out", "none").stderr

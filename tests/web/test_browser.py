@@ -219,3 +219,29 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
     expect(page.get_by_text("Logged a clean leaf")).to_be_visible()
     rows = page.request.get("/api/photos").json()["photos"]
     assert [(row["day"], row["checked"]) for row in rows] == [("2020-06-04", True), ("2020-06-04", False)]
+
+
+def test_a_folder_is_tagged_by_pattern_and_a_line_gives_a_scale(page, leaves, tmp_path):
+    for leaf, name in zip(leaves, ("2026-06-01/North/a.jpg", "2026-06-08/South/a.jpg", "stray.jpg"), strict=False):
+        (tmp_path / "round" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(leaf.photo, tmp_path / "round" / name)
+    page.locator("input[webkitdirectory]").set_input_files(tmp_path / "round")
+    page.get_by_label("Pattern").fill("{date}/{place}/*")
+    expect(page.locator("dialog details")).to_contain_text("round/stray.jpg")
+    expect(page.locator("dialog table")).to_contain_text("South")
+    assert fits(page)
+    press(page, "Count 2 photos")
+    expect(page.get_by_text("Counted 2 photos")).to_be_visible()
+    photos = page.request.get("/api/photos").json()["photos"]
+    assert {(photo["day"], photo["place"]) for photo in photos} == {("2026-06-01", "North"), ("2026-06-08", "South")}
+
+    page.goto("/#/review?id=1")
+    press(page, "Scale")
+    page.mouse.move(*on_screen(page, photos[0], 20, 20))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, photos[0], 180, 140), steps=4)
+    page.mouse.up()
+    page.get_by_label("Length in millimetres").fill("20")
+    press(page, "Set the scale")
+    expect(page.locator(".measured")).to_contain_text("per cm² on 4.9")
+    assert page.request.get("/api/photos/1").json()["px_per_mm"] == pytest.approx(10, rel=0.01)

@@ -59,8 +59,8 @@ def body_lengths(boxes: Boxes) -> Floats:
 
     However an ellipse is turned, its box's diagonal is the root of its squared length and width.
     """
-    diagonals: Floats = np.linalg.norm(boxes.sizes, axis=1)
-    return np.maximum(boxes.lengths, diagonals / math.hypot(1, _BODY_SHAPE))
+    of_ellipses = np.linalg.norm(boxes.sizes, axis=1) / math.hypot(1, _BODY_SHAPE)
+    return np.asarray(np.maximum(boxes.lengths, of_ellipses), np.float64)
 
 
 def scanned_px_per_mm(file: IO[bytes]) -> float | None:

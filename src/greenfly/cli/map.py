@@ -94,7 +94,9 @@ def map_field(
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
         sightings = read_sightings(
-            paths, lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast), _parse_where(where or [])
+            paths,
+            lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast),
+            _parse_where(where or []),
         )
         for error in sightings.errors:
             show_error(error)

@@ -30,7 +30,7 @@ from greenfly.monitor.trials import Entry, Trial, some_of, trials_in
 
 Choice = TypeVar("Choice")
 
-_KINDS: dict[str, Kind] = {"photo": "", "tiller": "stem", "dish": "", "well": "", "trap": "board", "card": "board"} | {  # type: ignore[assignment]
+KINDS: dict[str, Kind] = {"photo": "", "tiller": "stem", "dish": "", "well": "", "trap": "board", "card": "board"} | {  # type: ignore[assignment]
     name: kind for kind in get_args(Kind) for name in (kind, PLURALS[kind])
 }
 _ACTIONS: dict[str, Action] = {"sprayed": "spray", "replaced": "new board"} | {name: name for name in get_args(Action)}  # type: ignore[assignment]
@@ -91,9 +91,9 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None, by: Se
         raise ValueError(_NO_COUNTS)
     sites, by = sites_of(table.columns, rows, by, dates)
     units = names(cells(rows, "unit"))
-    if "kind" not in table.columns and any(units.values()) and all(unit.lower() in _KINDS for unit in units.values()):
+    if "kind" not in table.columns and any(units.values()) and all(unit.lower() in KINDS for unit in units.values()):
         raise ValueError("its column `unit` holds kinds, but rows of one unit are added up. Call it `kind`")
-    kinds = _choices(cells(rows, "kind"), _KINDS | {"": kind})
+    kinds = _choices(cells(rows, "kind"), KINDS | {"": kind})
     picked, checked = (_choices(cells(rows, name), _YES_OR_NO) for name in ("picked", "checked"))
     actions = _choices({line: text for line, text in cells(rows, "event").items() if text}, _ACTIONS)
     with_counts = {line: row for line, row in rows.items() if line not in actions or row.get("count")}

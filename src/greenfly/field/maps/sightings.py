@@ -49,7 +49,16 @@ class Sightings:
     """What a table's rows must have in these columns to be taken."""
 
     def add(
-        self, name: str, quality: str, level: str, clusters: Any, lat: Any, lon: Any, time: Any, model: str, day: str = ""
+        self,
+        name: str,
+        quality: str,
+        level: str,
+        clusters: Any,
+        lat: Any,
+        lon: Any,
+        time: Any,
+        model: str,
+        day: str = "",
     ) -> None:
         if quality and quality not in _QUALITIES:
             raise ValueError(f"{quality!r:.40} is no quality. Write one of: {', '.join(_QUALITIES)}")
@@ -141,7 +150,9 @@ def _is_wanted(row: Mapping[str, str], found: Sightings) -> bool:
 
 
 def _read_parquet(file: Path, found: Sightings) -> Iterable[int]:
-    for name, quality, level, *rest in parquet_rows(file, [column for column in _COLUMNS if column not in ("time", "date")]):
+    for name, quality, level, *rest in parquet_rows(
+        file, [column for column in _COLUMNS if column not in ("time", "date")]
+    ):
         found.add(name, quality, level or "", *rest)
     return ()
 

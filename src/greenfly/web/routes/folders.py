@@ -1,7 +1,6 @@
 """The tags that a folder's paths and metadata.csv give its photos. Nothing is stored."""
 
 import tempfile
-from collections import Counter
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +13,7 @@ from greenfly.batch.pattern import Cells, Pattern
 from greenfly.errors import GreenflyError
 from greenfly.io.dates import parse_moment_column
 from greenfly.io.text import plain_text
-from greenfly.monitor.records import KINDS
+from greenfly.monitor.count_sheet import KINDS
 from greenfly.web.routes.inputs import Day, Input, PxPerMm, Tags
 
 router = APIRouter()
@@ -31,7 +30,7 @@ FolderPath = Annotated[str, Field(min_length=1, max_length=1_000)]
 class Folder(Input):
     pattern: str = ""
     photos: Annotated[list[FolderPath], Field(max_length=_MOST_PHOTOS)]
-    tables: Annotated[dict[FolderPath, Base64Bytes], Field(max_length=1_000)] = {}
+    tables: dict[FolderPath, Base64Bytes] = Field(default_factory=dict, max_length=1_000)
     day_zero: Day | None = None
 
 
@@ -62,12 +61,11 @@ def read_folder(folder: Folder) -> dict[str, Any]:
         days = _days({photo: cells.get(columns.get("day", "")) for photo, cells in design.cells.items()}, folder)
     except (ValueError, OverflowError) as error:
         raise GreenflyError(f"The dates cannot be read: {str(error).partition(': ')[2] or error}.") from error
-    found = [
+    found: list[dict[str, Any]] = [
         {"misfit": design.misfits[photo]} if photo in design.misfits else _tags(design.of(photo), columns, days[photo])
         for photo in photos
     ]
-    values = {tag: Counter(each["tags"].get(tag) for each in found if "tags" in each) for tag in columns}
-    distinct = {tag: len(own.keys() - {None}) for tag, own in values.items()}
+    distinct = {tag: len({each.get("tags", {}).get(tag) for each in found} - {None}) for tag in columns}
     return {"photos": found, "distinct": distinct, "notes": list(map(plain_text, notes))}
 
 
@@ -89,7 +87,7 @@ def _tags(cells: Cells, columns: dict[str, str], day: date | None) -> dict[str, 
     if "kind" in tags:
         tags["kind"] = KINDS.get(tags["kind"].lower(), tags["kind"])
     try:
-        checked = PhotoTags(**tags | ({"day": day} if day else {}))
+        checked = PhotoTags.model_validate(tags | ({"day": day} if day else {}))
     except ValidationError as error:
         first = error.errors()[0]
         return {"misfit": f"`{first['input']}` is no {first['loc'][0]}. {first['msg']}"}

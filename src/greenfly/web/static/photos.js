@@ -73,6 +73,7 @@ async function showExports() {
   dialog("Export",
     h("p", "Every count, the model's and yours, with the events."),
     link("counts.csv", "Counts as CSV"),
+    link("detections.csv", "Insects as CSV, with their lengths"),
     h("p", checked_photos ? `Labels for the ${many(checked_photos, "photo")} that you have checked.` : "Labels can be exported once a photo is checked."),
     checked_photos > 0 && h(".buttons", ["coco", "voc", "yolo"].map((format) => link(`labels.zip?to=${format}`, format.toUpperCase()))),
   );
