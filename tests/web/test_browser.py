@@ -245,3 +245,28 @@ def test_a_folder_is_tagged_by_pattern_and_a_line_gives_a_scale(page, leaves, tm
     press(page, "Set the scale")
     expect(page.locator(".measured")).to_contain_text("per cm² on 4.9")
     assert page.request.get("/api/photos/1").json()["px_per_mm"] == pytest.approx(10, rel=0.01)
+
+
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
+def test_a_trial_and_a_logger_file(page):
+    for place, counts in {NAME: (12, 6), "South": (10, 20)}.items():
+        for day, count in zip(("2026-06-01", "2026-06-08"), counts, strict=True):
+            page.request.post("/api/counts", data={"place": place, "kind": "leaf", "day": day, "count": count})
+    page.get_by_role("link", name="Trials").click()
+    press(page, "New trial")
+    page.get_by_label("Name", exact=True).fill("June")
+    for place, treatment in ((NAME, "soap"), ("South", "Water")):
+        page.get_by_role("checkbox", name=place).check()
+        page.get_by_label(f"Treatment of {place}").fill(treatment)
+    page.locator("[name=control]").select_option("Water")
+    press(page, "Save")
+    expect(page.locator(".trial .fact")).to_contain_text("75% efficacysoap: 12 → 6Water: 10 → 20")
+    assert fits(page)
+
+    page.goto("/#/place?name=South")
+    log = b"time,TempF\n2026-06-01,50\n2026-06-02,50"
+    page.get_by_label("Logger file").set_input_files({"name": "log.csv", "mimeType": "text/csv", "buffer": log})
+    press(page, "Add readings")
+    expect(page.get_by_text("12.0 degree-days")).to_be_visible()
+    press(page, "Remove")
+    expect(page.get_by_text("Add a logger's CSV")).to_be_visible()
