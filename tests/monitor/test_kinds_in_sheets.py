@@ -91,12 +91,17 @@ def test_a_share_is_within_its_interval_where_leaves_differ():
         ("species,count", ["aphid,60", "mummy,5", "ladybird,1", "aphid,70", "mummy,0", "ladybird,0"]),
         ("species,count", ["M. persicae,60", "M. persicae,70", "Mummies,5"]),
         ("leaf,stage,count", ["1,nymph,50", "1,adult,10", "1,mummy,5", "2,nymph,70"]),
-        ("unit,label,count", ["a,aphid,60", "a,mummy,5", "b,aphid,30", "b,winged,40"]),
+        ("unit,label,count", ["a,aphid,60", "A,mummy,5", "b,aphid,30", "b,winged,40"]),
     ],
 )
 def test_a_row_for_each_species(cli, header, rows):
     (found,) = json.loads(cli("trend", write(header, *rows), "--json").stdout)["places"]
     assert (found["mean"], found["visits"][0]["units"], found["parasitised_share"]["share"]) == (65, 2, 5 / 135)
+
+
+def test_a_unit_without_a_row_of_aphids_is_noted():
+    sheet = read_sheet(write("leaf,species,count", "1,aphid,4", "2,ladybird,1"))
+    assert ([record.count for record in sheet.records], "as on line 3" in sheet.notes[0]) == ([4, 0], True)
 
 
 def test_species_that_only_describe_a_row():

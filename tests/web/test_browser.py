@@ -260,7 +260,7 @@ def test_a_trial_and_a_logger_file(page):
         page.get_by_label(f"Treatment of {place}").fill(treatment)
     page.locator("[name=control]").select_option("Water")
     press(page, "Save")
-    expect(page.locator(".trial .fact")).to_contain_text("75% efficacysoap: 12 → 6Water: 10 → 20")
+    expect(page.locator(".trial .fact")).to_contain_text("75%soap: 12 → 6Water: 10 → 20")
     assert fits(page)
 
     page.goto("/#/place?name=South")

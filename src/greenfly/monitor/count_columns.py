@@ -26,7 +26,7 @@ _OTHERS = re.compile(
 )
 LABEL_COLUMNS = ("stage", "form", "morph", "species", "taxon", "label", "pest", "organism", "insect", "class")
 _UNIT_COLUMNS = (
-    *("kind", "unit", "photo", "region"),
+    *("unit", "photo", "region"),
     *("leaf", "plant", "stem", "tiller", "board", "trap", "card", "sample"),
 )
 _NO_LABEL = ("", "none", "-", "na", "clean")
@@ -112,7 +112,7 @@ def read_long_counts(rows: Rows, labels: Mapping[int, str], visits: Mapping[int,
     sought = defaultdict[Hashable, set[str]](set)
     units: dict[tuple[Hashable, int, bool], list[int]] = defaultdict(list)
     for line, row in rows.items():
-        own, where = labels[line], (visits[line], *map(row.get, _UNIT_COLUMNS))
+        own, where = labels[line], (visits[line], *(row.get(name, "").casefold() for name in _UNIT_COLUMNS))
         seen[where][own] += 1
         sought[visits[line]] |= {own} if own else wanted
         units[where, seen[where][own], bool(own)].append(line)
@@ -131,6 +131,9 @@ def read_long_counts(rows: Rows, labels: Mapping[int, str], visits: Mapping[int,
         found.highs[first] = None
         known = {own: count for own, count in own_counts.items() if own and count is not None}
         found.by_label[first] = known if label == APHID else {}
+    bare = (own[0] for own in units.values() if all(labels[at] and labels[at] not in wanted for at in own))
+    if zeros := [line for line in bare if found.counts[line] == 0]:
+        found.notes.append(f"Taken as 0, for lack of a row of `{label}`: {len(zeros):,} units, as on line {zeros[0]}.")
     if others := sorted(set(labels.values()) - wanted - {""}):
         found.notes.append(f"The count is of: {', '.join(sorted(wanted))}. Not in it: {', '.join(others)}.")
     return found

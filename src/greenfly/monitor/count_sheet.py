@@ -98,7 +98,8 @@ def _sheet(table: Table, kind: Kind, label: str, dates: DateOrder | None, by: Se
     actions = _choices({line: text for line, text in cells(rows, "event").items() if text}, _ACTIONS)
     with_counts = {line: row for line, row in rows.items() if line not in actions or row.get("count")}
     if labels := label_rows(table.columns, with_counts):
-        counted, corrected = read_long_counts(with_counts, labels, sites, label), dict.fromkeys(rows)
+        visits = {line: (site, kinds[line]) for line, site in sites.items()}
+        counted, corrected = read_long_counts(with_counts, labels, visits, label), dict.fromkeys(rows)
     else:
         counted = read_counts(table.columns, rows, {line: site[:2] for line, site in sites.items()}, label)
         is_corrected = label != APHID and LABEL_PREFIX + label in table.columns  # There, `corrected` is of the aphids.

@@ -36,7 +36,9 @@ class Efficacy(NamedTuple):
             return cls(value, None)
         variance = sum(mean.log_variance for mean in means)
         freedom = variance**2 / sum(mean.log_variance**2 / (mean.units - 1) for mean in means)  # Welch's
-        factor = math.exp(t_value(freedom) * math.sqrt(variance))
+        # With two plots an arm, rounding 1.9 down to 1 would treble t.
+        whole, part = divmod(freedom, 1)
+        factor = math.exp(t_value(whole) ** (1 - part) * t_value(whole + 1) ** part * math.sqrt(variance))
         if means[0].value:
             return cls(value, (1 - (1 - value) * factor, 1 - (1 - value) / factor))
         # None were left: no more than were likely to be missed, against the rest at their least.
@@ -109,7 +111,7 @@ class Outcome(NamedTuple):
 
 
 def outcome_of(trial: Trial) -> Outcome:
-    rounds = [_by_treatment(each) for each in trial.rounds()]
+    rounds = [_by_treatment(each) for each in trial.rounds]
     means = [
         ArmMean(name, _start(arm), len(arm), sum(len(own.counts) for own in arm.values()), _mean(arm, len(arm) > 1))
         for name in trial.treatments

@@ -46,7 +46,7 @@ _DEGREES: dict[Degrees, re.Pattern[str]] = {
     for letter, words in zip(get_args(Degrees), ("celsius|centigrade|℃", "fahrenheit|℉"), strict=True)
 }
 _UNIT = re.compile(r"\s*([°º]?\s?[cf]|[℃℉]|%(\s?rh)?|ppm|lux|lx)$", re.IGNORECASE)
-_FAILURE = re.compile(r"-9{3,}([.,]\d*)?|9{5,}|65535|[A-Za-z]+[ -]?\d+")
+_FAILURE = re.compile(r"-9{3,}([.,]\d*)?|9{5,}|65535|#.*|[A-Za-z]+[ -]?\d+")
 _LARGE = re.compile(r"-?\d{4}")
 _HOT_FOR_CELSIUS = 40
 """Where a quarter of the readings are above it, degrees without a name may well be Fahrenheit."""

@@ -39,6 +39,8 @@ def sites_of(
     by = by or [name for name in ("treatment", *_GROUPS * ("place" not in columns)) if name in columns][:1]
     treatments = names({line: " ".join(row[name] for name in by) for line, row in rows.items()})
     trials, plots = names(cells(rows, "trial")), names(cells(rows, "plot", *_REPLICATES * bool(by)))
+    if totals := [line for line, name in treatments.items() if name.casefold() in ("total", "sum", "mean", "average")]:
+        raise ValueError(f"line {totals[0]} sums up other rows. Remove it")
     days = _days(rows, dates)
     if "place" in columns:
         places = names(cells(rows, "place", "folder"))

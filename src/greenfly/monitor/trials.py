@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from greenfly.monitor.records import UNTREATED, Event, Kind, Record
@@ -60,6 +61,7 @@ class Trial:
         """The control first."""
         return sorted({plot.treatment for plot in self.plots}, key=lambda name: (name != self.control, name))
 
+    @cached_property
     def rounds(self) -> list[Round]:
         """A round ends when a plot is counted again, or a treated one for the first time since its treatment."""
         days: dict[date, Round] = defaultdict(dict)
@@ -93,7 +95,7 @@ def trials_in(
             trial.control = _control(trial.treatments, controls)
             trial.treated = treated or _treatment_day(trial, events)
             # A grower's log of what was used where is no trial.
-            if trial.plots and (name or any(len({plot.treatment for plot in each}) > 1 for each in trial.rounds())):
+            if trial.plots and (name or any(len({plot.treatment for plot in each}) > 1 for each in trial.rounds)):
                 found.append(trial)
     return found
 

@@ -22,7 +22,7 @@ export async function climateCard(place, heat, redraw) {
     h("h2", "Climate"),
     h("p.muted", heat || "Add a logger's CSV to plot temperature, humidity, light and CO2 with the counts."),
     h("ul.events", files.map((file) => h("li",
-      h("div", h("p", h("b", file.name)), h("p.muted", `${day(file.first)} to ${day(file.last)}`), file.notes.map((note) => h("p.question", note))),
+      h("div", h("p", h("b", file.name)), h("p.muted", `${day(file.first)} to ${day(file.last)}`), file.notes.map((note) => h("p.muted", note))),
       button(".quiet", () => remove(file), "Remove")))),
     field("Logger file", h("input", { type: "file", name: "file", accept: ".csv,.txt,.tsv", required: true })),
     field("Order of its dates", select("dates", DATE_ORDERS, "")),

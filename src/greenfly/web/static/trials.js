@@ -34,7 +34,7 @@ function trialCard(setup, results, edit) {
 
 function effect({ treatment, control, after, efficacy, treated_means, control_means }) {
   const course = (name, means) => h("small", `${name}: ${means.filter((mean) => mean != null).map((mean) => number(mean)).join(" → ")}`);
-  return h(".fact", h("span", `${treatment}, ${day(after)}`), h("strong", percent(efficacy.value), " efficacy"),
+  return h(".fact", h("span", `Efficacy of ${treatment}, ${day(after)}`), h("strong", percent(efficacy.value)),
     efficacy.interval && h("small", `95% interval: ${span(efficacy.interval, percent)}`), course(treatment, treated_means), course(control, control_means));
 }
 
