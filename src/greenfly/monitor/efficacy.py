@@ -38,7 +38,7 @@ class Efficacy(NamedTuple):
         freedom = variance**2 / sum(mean.log_variance**2 / (mean.units - 1) for mean in means)  # Welch's
         # With two plots an arm, rounding 1.9 down to 1 would treble t.
         whole, part = divmod(freedom, 1)
-        factor = math.exp(t_value(whole) ** (1 - part) * t_value(whole + 1) ** part * math.sqrt(variance))
+        factor = math.exp(((1 - part) * t_value(whole) + part * t_value(whole + 1)) * math.sqrt(variance))
         if means[0].value:
             return cls(value, (1 - (1 - value) * factor, 1 - (1 - value) / factor))
         # None were left: no more than were likely to be missed, against the rest at their least.
@@ -182,10 +182,12 @@ def _change(before: Round, after: Round) -> Mean:
     """After over before. Each plot is held against its own start, so plots that always differ add no doubt."""
     start, end = _mean(before, True), _mean(after, True)
     ratio, plots = end.value / start.value, len(after)
-    misses = [fmean(after[plot].counts) - ratio * fmean(before[plot].counts) for plot in after]
-    scatter = math.fsum(miss**2 for miss in misses) / (plots * (plots - 1))
-    chance = end.value * end.step + ratio**2 * start.value * start.step
-    return Mean(ratio, max(scatter, chance) / start.value**2, plots, end.step / start.value)
+    # By the jackknife, since a few unequal plots hug their own ratio.
+    pairs = [(fmean(before[plot].counts), fmean(after[plot].counts)) for plot in after]
+    shifts = [(b - ratio * a) / max(plots * start.value - a, start.step) for a, b in pairs]
+    scatter = math.fsum(shift**2 for shift in shifts) * (plots - 1) / plots
+    chance = (end.value * end.step + ratio**2 * start.value * start.step) / start.value**2
+    return Mean(ratio, max(scatter, chance), plots, end.step / start.value)
 
 
 def _notes(trial: Trial, effect: TreatmentEffect, before: Pair | None, after: Pair) -> Iterator[str]:
