@@ -237,7 +237,7 @@ def _undecided(now: Situation, evidence: Evidence) -> Decision:
     rule, units, (least, most) = evidence.rule, evidence.units, evidence.totals
     count, is_unchecked = len(units), any(unit.model for unit in units)
     by_eye = [unit._replace(model="", error=0) for unit in units]
-    goal, near = evidence.units_needed, f"{evidence.seen} is too near the threshold of {rule.wording} to tell."
+    goal, near = evidence.units_needed, f"{evidence.seen} does not yet settle whether it is over {rule.wording}."
     is_stuck = is_unchecked and count >= FEWEST_UNITS and goal is None
     if is_stuck and (count >= evidence.most_units or Evidence.of(rule, by_eye).verdict):
         advice = f"{evidence.seen} is within the model's own error of {rule.wording}."

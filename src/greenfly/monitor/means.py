@@ -94,11 +94,11 @@ class Growth(NamedTuple):
 
     @property
     def doubling_days(self) -> float | None:
-        return math.log(2) / self.rate if self.rate > 0 else None
+        return math.log(2) / self.rate if self.direction.endswith("rising") else None
 
     def days_until(self, threshold: float, now: float) -> float | None:
         """None if it is not growing."""
-        return math.log(threshold / now) / self.rate if self.rate > 0 and now > 0 else None
+        return math.log(threshold / now) / self.rate if self.doubling_days and now > 0 else None
 
 
 def fit_growth(points: Sequence[Point]) -> Growth | None:
