@@ -96,6 +96,7 @@ def trend(
     from greenfly.monitor.climate import climate_days, climate_summary
     from greenfly.monitor.count_sheet import read_sheet
     from greenfly.monitor.efficacy import outcome_of
+    from greenfly.monitor.front_page import ranked
     from greenfly.monitor.logger_file import Log, read_logger
     from greenfly.monitor.rules import read_rules, rule_named
     from greenfly.monitor.trend import Settings, trends
@@ -142,7 +143,7 @@ def trend(
     for section in report.sections:
         if section.name in ("trends", "kinds", "efficacy") or (section.name == "trial-means" and section.notes):
             show_table(section.table)
-    lines = [f"{each.title}, {each.measure}: {line}" for each in found for line in advice(each)]
+    lines = [f"{each.title}, {each.measure}: {line}" for own in ranked(found) for each in own for line in advice(each)]
     lines += [f"{each.trial.name}: {note}" for each in trials for note in each.notes]
     if not all(each.trial.control for each in trials):
         lines.append("Name the control with --control.")
