@@ -9,7 +9,13 @@ from dataclasses import replace
 import pytest
 
 import greenfly
-from greenfly.core.model import BUNDLED_MODEL, read_model
+from greenfly.core.model import BUNDLED_MODEL, read_model, write_model
+
+
+@pytest.fixture(autouse=True)
+def few_quantising_examples(monkeypatch):
+    """Rendered leaves are all alike."""
+    monkeypatch.setattr("greenfly.train.run._QUANTISING_PIXELS", 0)
 
 
 def test_a_new_label_is_learned_and_a_run_that_adds_nothing_hands_back_its_start(cli, add_set, leaves, tmp_path):
@@ -27,20 +33,22 @@ def test_a_new_label_is_learned_and_a_run_that_adds_nothing_hands_back_its_start
     assert {label for label, ends in results[0].range.items() if ends} == {"mummy", "all"}
     assert re.search(r"validation: .*ap50 [\d.]+ \([\d.]+ to [\d.]+\)", cli("info", "one.greenfly").stdout)
 
-    add_set("second", slice(30, 40), label="mummy")
-    run = cli("train", "second", "--out", "two.greenfly", "--start", "one.greenfly", "--steps", 1)
+    add_set("second", slice(2))
+    run = cli("train", "second", "--out", "two.greenfly", "--steps", 1)
     assert "The run was too short" in run.stdout
     assert "is better" not in run.stdout
-    one, two = (read_model(tmp_path / name) for name in ("one.greenfly", "two.greenfly"))
-    assert replace(two, card=one.card, path=one.path) == one
-    assert {"sorghum", "first"} <= {credit.name for credit in two.card.data}
-    assert read_model().id in one.card.started_from
-    assert read_model().learned_from < one.learned_from
+    start, one, two = read_model(), read_model(tmp_path / "one.greenfly"), read_model(tmp_path / "two.greenfly")
+    assert replace(two, card=start.card, path=start.path) == start
+    assert {"sorghum", "first"} <= {credit.name for credit in one.card.data}
+    assert start.id in one.card.started_from
+    assert start.learned_from < one.learned_from
 
 
 def test_a_killed_run_goes_on_and_a_finished_one_says_so(cli, add_set, tmp_path):
     add_set("set")
-    words = ["train", "set", "--out", "model", "--steps", "12"]
+    small = replace(read_model(), modes={}, encoder=b"", verifier=b"")
+    write_model(replace(small, plan=replace(small.plan, any_camera=False)), tmp_path / "small")
+    words = ["train", "set", "--out", "model", "--start", "small", "--steps", "12"]
     with subprocess.Popen(
         [sys.executable, "-m", "greenfly", *words], cwd=tmp_path, stderr=subprocess.DEVNULL
     ) as process:
