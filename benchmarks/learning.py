@@ -6,8 +6,8 @@ harm        8 and 50 sorghum photos for 1 and 2 minutes, alone and beside a busy
             0.02 AP50 below its start, which is the bundled model unless another is given.
 new-source  20 photos of a source that --start left out, for 10 minutes. It must clearly beat the start.
 new-insect  50 photos of sticky boards for 1, 2 and 10 minutes, from a --start that has seen no board. --old-code runs
-            an earlier version beside it, and --peer-python runs YOLO11n and plots WORK/new-insect/learning.svg. The
-            peer's environment is speed.py's.
+            an earlier version for as many steps, and --peer-python runs YOLO11n and plots
+            WORK/new-insect/learning.svg. The peer's environment is speed.py's.
 
 Photos are drawn from train/ and scored on test/. Finished runs in WORK are kept.
 """
@@ -25,7 +25,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from speed import GREENFLY, HERE, hardware
+from speed import GREENFLY, HERE, cores, hardware
 
 import greenfly
 from greenfly.core.boxes import Boxes
@@ -52,7 +52,7 @@ def choose_photos(data: Path, count: int, work: Path) -> Path:
 
 @contextlib.contextmanager
 def busy_cores() -> Iterator[None]:
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count() or 1)]
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores())]
     try:
         yield
     finally:
@@ -62,13 +62,14 @@ def busy_cores() -> Iterator[None]:
 
 
 def trained(
-    photos: Path, start: Path, minutes: float, busy: bool = False, code: Path | None = None
+    photos: Path, start: Path, minutes: float, busy: bool = False, code: Path | None = None, steps: int = 0
 ) -> tuple[Path, float]:
     """The model, and the minutes that the command really took."""
     name = f"{photos.name}, {minutes:g} min{', busy' * busy}{', old code' * bool(code)}"
     model, record = photos.with_name(f"{name}.greenfly"), photos.with_name(f"{name}.json")
     if not record.exists():
         command = [*GREENFLY, "train", photos, "--out", model, "--start", start, "--minutes", str(minutes)]
+        command += ["--steps", str(steps)] if steps else []
         environment = os.environ | ({"PYTHONPATH": str(code)} if code else {})
         with busy_cores() if busy else contextlib.nullcontext():
             began = time.monotonic()
@@ -88,12 +89,20 @@ def print_table(runs: list[tuple[Path, float]], start: Path, test: Dataset) -> l
     before, curve = judged(start, test, not set(test.labels) & set(begun.card.labels)), []
     print(f"{hardware()}\n\n| {' | '.join(HEADING)} |\n{'|---' * len(HEADING)}|")
     for model, minutes in runs:
-        is_start = read_model(model).graph == begun.graph
+        new = read_model(model)
+        is_start = new.graph == begun.graph
         after = before if is_start else judged(model, test, any_label=False)
         gain = Statistic.of(Comparison.of(replace(after, labels=before.labels), before).ap50_gain, "+.3f")
         aps = (f"{each.scores.ap50.value:.3f}" for each in (before, after))
         errors = (f"{each.scores.counts.mae.value:.1f}" for each in (before, after))
-        cells = [model.stem, f"{minutes:.2f}", "the start" if is_start else "a new model", *aps, str(gain), *errors]
+        cells = [
+            model.stem,
+            f"{minutes:.2f}",
+            "the start" if is_start else f"{new.card.steps:,} steps",
+            *aps,
+            str(gain),
+            *errors,
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
         curve.append((minutes, after.scores.ap50.value))
     return curve
@@ -130,8 +139,11 @@ def new_source(given: argparse.Namespace, work: Path) -> None:
 def new_insect(given: argparse.Namespace, work: Path) -> None:
     data, lengths = given.data / (given.source or "traps"), given.minutes or (1, 2, 10)
     photos, test = choose_photos(data, 50, work), read_dataset(data / "test")
-    codes = (None, given.old_code.resolve()) if given.old_code else (None,)
-    runs = [trained(photos, given.start, minutes, code=code) for code in codes for minutes in lengths]
+    runs = [trained(photos, given.start, minutes) for minutes in lengths]
+    if given.old_code:
+        # At equal steps, so that the machine's other work favours neither.
+        steps = {minutes: read_model(model).card.steps for minutes, (model, _) in zip(lengths, runs, strict=True)}
+        runs += [trained(photos, given.start, each, code=given.old_code.resolve(), steps=steps[each]) for each in steps]
     curves = {"greenfly": print_table(runs, given.start, test)[: len(lengths)]}
     if python := given.peer_python:
         curve = peer_run(python, read_dataset(photos), given.peer_minutes, test, work)

@@ -136,13 +136,16 @@ def show_memory(photos: list[Path], model: list[object], numbers: list[int]) -> 
         print(f"| {number:,} photos | {plain:.0f} | {with_out:.0f} |", flush=True)
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     named = re.search(r"^model name\s*: (.+)$", text, re.MULTILINE)
     features = [flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp") if flag in text.split()]
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return ", ".join([named[1] if named else platform.machine(), f"{cores} logical cores", *features])
+    return ", ".join([named[1] if named else platform.machine(), f"{cores()} logical cores", *features])
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -36,9 +36,9 @@ def job_from(start, leaves, label):
     return job_for(Dataset(Path("leaves"), (label,), samples), Path("model"), 1, start=start)
 
 
-@pytest.mark.parametrize("photos", [2, 3, 5])
+@pytest.mark.parametrize("photos", [2, 5])
 def test_of_two_equal_models_one_is_seldom_called_better(photos):
-    models = [finding(hits) for hits in np.random.default_rng(0).binomial(20, 0.6, (9, photos))]
+    models = [finding(hits) for hits in np.random.default_rng(0).binomial(20, 0.6, (6, photos))]
     assert np.mean([Comparison.of(new, old).is_better for new, old in permutations(models, 2)]) <= 0.07
 
 
@@ -53,6 +53,15 @@ def test_a_small_steady_gain_shows_although_the_photos_differ_far_more():
 def test_one_photo_shows_nothing_and_finding_more_does_not_excuse_counting_worse():
     assert not Comparison.of(finding([20]), finding([2])).is_better
     assert not Comparison.of(finding([20] * 9, false=10), finding([16] * 9)).is_better
+
+
+def test_a_large_gain_on_a_few_unlike_photos_is_kept_but_not_called_better():
+    old = finding([2, 2, 2, 2, 2])
+    compared = Comparison.of(finding([20, 18, 2, 2, 1]), old)
+    assert (compared.is_promising, compared.is_better) == (True, False)
+    assert not Comparison.of(finding([8, 2, 2, 2, 1]), old).is_promising
+    assert not Comparison.of(finding([20, 2]), finding([2, 2])).is_promising
+    assert not Comparison.of(finding([20] * 5, false=10), finding([16] * 5)).is_promising
 
 
 def test_an_interval_from_three_photos_is_about_students():

@@ -19,6 +19,7 @@ INTERVALS = "In brackets: the 95% bootstrap interval over photos, widened for th
 
 _AP_LEEWAY = 0.02
 _COUNT_LEEWAY = 0.05  # Of the true count.
+_LARGE_AP_GAIN, _FEWEST_FOR_LARGE = 0.1, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,12 @@ class Comparison:
         """By more than chance at finding or at counting, and no worse at the other."""
         counts_better = _side(self.mae_gain) > 0 and (self.ap50_gain.value or 0) >= 0
         return self.is_no_worse and (_side(self.ap50_gain) > 0 or counts_better)
+
+    @property
+    def is_promising(self) -> bool:
+        """Far ahead as measured. On five unlike photos, even three times the AP50 has an interval that holds 0."""
+        is_far_ahead = (self.ap50_gain.value or 0) >= _LARGE_AP_GAIN
+        return self.is_no_worse and is_far_ahead and len(self.new.photos) >= _FEWEST_FOR_LARGE
 
     def findings(self, other: str) -> Iterator[str]:
         """`other` names the older model."""

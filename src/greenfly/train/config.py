@@ -123,12 +123,14 @@ def quick_recipe(architecture: str, minutes: float = 10) -> Recipe:
     return Recipe(learning_rate=Recipe.learning_rate * min(max(math.sqrt(10 / minutes), 1), 2))
 
 
-def fine_tuning(recipe: Recipe, adds_labels: bool) -> Recipe:
-    """Gentler, for a network that has skill to lose."""
+def fine_tuning(recipe: Recipe, known: Sequence[str], marked: Sequence[str]) -> Recipe:
+    """Gentler, for a network that has skill to lose at a label that the photos mark."""
+    if set(known).isdisjoint(marked):
+        return replace(recipe, fewest_warm_up_steps=30, head_lr_scale=4)
     rate = min(recipe.learning_rate, _FINE_TUNING_RATE)
     gentle = replace(recipe, learning_rate=rate, fewest_warm_up_steps=100, frozen_norms=True)
     # A new label starts far behind the old label that its insects had.
-    return replace(gentle, fewest_warm_up_steps=30, head_lr_scale=8) if adds_labels else gentle
+    return gentle if set(marked) <= set(known) else replace(gentle, fewest_warm_up_steps=30, head_lr_scale=8)
 
 
 def steps_for(recipe: Recipe, samples: Sequence[Sample], scale: float) -> int | None:

@@ -55,7 +55,7 @@ def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> Tra
     unmarked = tuple(label for label in start.network_labels if label not in job.labels)
     labels = tuple(dict.fromkeys([*(own for own in start.card.labels if own in (*unmarked, *job.labels)), *job.labels]))
     failures = [
-        f"The photos marked no `{label}`. It is kept, unchecked, and the starting model may find it better."
+        f"The photos marked no `{label}`. It is kept, but may be much weaker: count it with the starting model."
         for label in unmarked
     ]
     if start.lessons:
@@ -71,7 +71,7 @@ def _going_on_from(start: Model, job: TrainingJob, sought: Sequence[str]) -> Tra
         labels=labels,
         unmarked=unmarked,
         unsought=frozenset(unmarked) - set(sought),
-        recipe=fine_tuning(job.recipe, labels != start.network_labels),
+        recipe=fine_tuning(job.recipe, start.network_labels, job.labels),
         known_failures=(*job.known_failures, *failures),
     )
 

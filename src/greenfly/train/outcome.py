@@ -23,6 +23,7 @@ _ENOUGH_STEPS, _ENOUGH_PHOTOS = 1_000, 9
 _LEARNED_FROM_AP50 = 0.1
 # The start's other stages also guard it on photos unlike these, so they go only where they cost more than this.
 _WORTH_IN_AP50 = 0.02
+_UNCONFIRMED = "It scored far above the starting model, but on too few photos to rule out chance. Check it on others."
 
 
 class Trained(NamedTuple):
@@ -72,7 +73,8 @@ def best_of(job: TrainingJob, start: Model, before: Evaluation | None, alone: Mo
         scores = {BY_START: _figures(compared.old), GAIN: gains}
         if compared.new is not best.evaluations[VALIDATION]:
             scores[ON_SHARED_LABELS] = _figures(compared.new)
-        model = replace(model, card=replace(model.card, scores=model.card.scores | scores))
+        failures = model.card.known_failures + (_UNCONFIRMED,) * (compared.is_promising and not compared.is_better)
+        model = replace(model, card=replace(model.card, scores=model.card.scores | scores, known_failures=failures))
     return best._replace(model=model)
 
 
@@ -83,11 +85,11 @@ def estimate_in(figures: Mapping[str, float], name: str) -> Estimate:
 
 
 def _helps(new: Trained, start: Model) -> bool:
-    """It is better, or has learned a label that the start lacks at no cost to the others."""
+    """It is better or far ahead, or has learned a label that the start lacks at no cost to the others."""
     added = (own for label, own in new.evaluations[VALIDATION].by_label.items() if label not in start.card.labels)
     if any((scores.ap50.value or 0) >= _LEARNED_FROM_AP50 for scores in added):
         return new.comparison is None or new.comparison.is_no_worse
-    return new.comparison is not None and new.comparison.is_better
+    return new.comparison is not None and (new.comparison.is_better or new.comparison.is_promising)
 
 
 def _why_not(job: TrainingJob, start: Model, new: Trained) -> str:
