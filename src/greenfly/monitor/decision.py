@@ -19,7 +19,7 @@ ACTIONS = get_args(Answer)
 
 MARGIN = 1 / 3
 """The plan tells this share below the threshold from this share above it."""
-COUNTER_BIAS, FALSE_APHIDS = 0.15, 0.3
+COUNTER_BIAS, FALSE_APHIDS = 0.18, 0.3
 """What a model may be off by in every unit alike, which no number of units would average away."""
 FEWEST_UNITS, MOST_UNITS = 10, 100
 FEWEST_TO_TREAT = 3

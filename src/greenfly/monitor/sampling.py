@@ -9,7 +9,7 @@ from greenfly.monitor.means import Mean
 
 PRECISION = 0.25
 """The standard error to aim for, as a share of the mean."""
-_DEVIATIONS = 2.4  # One look in 120 strays further one way. A scout looks several times.
+_DEVIATIONS = 2.5  # One look in 160 strays further one way. A scout looks several times.
 _FEWEST_SAMPLES, _FEWEST_UNITS = 6, 5
 
 Verdict = Literal["high", "low"]
