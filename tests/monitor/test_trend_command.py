@@ -151,7 +151,7 @@ def test_no_catch_is_worked_out_across_a_spray_and_the_models_split_is_doubted(p
     [
         (leaves(1, 90), "sorghum", "treat", "reaches the threshold of 40 aphids a leaf"),
         (leaves(1, 5), "sorghum", "wait", "below"),
-        (leaves(1, 40, 12), "sorghum", "sample more", "Take about 35 more leaves"),
+        (leaves(1, 40, 12), "sorghum", "sample more", "more leaves by 3 June"),
         (leaves(1, 900, 2), "sorghum", "sample more", "that is enough to treat"),
         (leaves(1, 900), "soybean", "set a threshold", "whole plants"),
         (leaves(1, 90, more=",yes"), "sorghum", "sample more", "picked"),
