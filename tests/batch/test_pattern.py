@@ -34,7 +34,7 @@ def test_parts_become_cells(pattern, path, values):
     ("pattern", "good", "bad", "cause"),
     [
         ("{genotype}_{rep}_d{day}", "WT_1_d3.jpg", "Col_0_1_d3.jpg", "could be"),
-        ("{genotype}_{rep}_d{day}", "WT_1_d3.jpg", "WT_1_d3 (copy).jpg", "another form"),
+        ("{genotype}_{rep}_d{day}", "WT_1_d3.jpg", "WT_1_d3 (copy).jpg", "where the pattern has"),
         ("{date}/*", "2026-06-01/a.jpg", "2026-06-31/a.jpg", "no date"),
         ("{genotype}/{rep}/*", "all/WT/1/a.jpg", "all/WT/a.jpg", "another depth"),
         ("{genotype}/{rep}/*", "all/WT/1/a.jpg", "all/WT/1/old/a.jpg", "another depth"),

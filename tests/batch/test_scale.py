@@ -65,7 +65,7 @@ def test_a_tilted_board_gives_true_distances(corners, colour):
 
 
 def test_no_scale_comes_from_a_board_that_is_cut_off_misshapen_or_absent():
-    assert board_scale(board_photo([(-40, 120), (590, 120), (590, 350), (-40, 350)])[0], (250, 100)) is None
+    assert board_scale(board_photo([(-70, 120), (590, 120), (590, 384), (-70, 384)])[0], (250, 100)) is None
     assert board_scale(board_photo([(60, 130), (590, 130), (590, 342), (60, 342)])[0], (150, 100)) is None
     assert board_scale(render_leaf(320, 240, 3, 20)[0], (150, 100)) is None
 

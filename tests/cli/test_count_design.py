@@ -23,13 +23,13 @@ def plate():
 
 def test_paths_and_metadata_become_columns(cli, add_photos, read_csv, tmp_path):
     add_photos("p/WT_1_d0.jpg", "p/mut_2_d7.jpg", "p/IMG_1.jpg")
-    (tmp_path / "p/metadata.csv").write_text("File;Plot;lat;aphids;model\nWT_1_d0;=a;51,5;9;x\nlost.jpg;b;;;\n")
+    (tmp_path / "p/metadata.csv").write_text("File;Plot;lat;aphids;model\nWT_1_d0;=a;51,5;9,5;x\nlost.jpg;b;;;\n")
     run = cli("count", "p", "--pattern", "{genotype}_{rep}_d{day}.jpg", *QUICK)
     assert run.status == 1
     assert all(part in run.stderr for part in ("IMG_1.jpg: it does not fit", "no row for p/mut_2_d7.jpg", "line 3"))
     rows = read_csv("out/counts.csv")
     assert [[row[name] for name in ("genotype", "rep", "day", "plot", "lat", "aphids_given")] for row in rows] == [
-        ["WT", "1", "0", "'=a", "51.5", "9"],
+        ["WT", "1", "0", "'=a", "51.5", "9.5"],
         ["mut", "2", "7", "", "", ""],
     ]
     assert rows[0]["model"].endswith("-fast")
@@ -91,3 +91,23 @@ def test_a_stopped_run_is_known_and_goes_on_only_with_the_same_options(cli, add_
     resumed = table.read_bytes()
     cli("count", "p", "--px-per-mm", 10, *QUICK)
     assert table.read_bytes() == resumed
+
+
+def test_a_board_gives_the_scale_and_each_photo_may_have_its_own_regions(cli, read_csv, tmp_path):
+    board = Image.new("RGB", (400, 300), (200, 200, 200))
+    board.paste((235, 205, 30), (50, 50, 350, 250))
+    images = [{"id": number, "file_name": f"{name}/a.png"} for number, name in enumerate("xy")]
+    for image in images:
+        (tmp_path / image["file_name"]).parent.mkdir()
+        board.save(tmp_path / image["file_name"])
+    cli("count", "x", "--board-cm", "10 x 15", *QUICK)
+    (row,) = read_csv("out/counts.csv")
+    assert (float(row["px_per_mm"]), float(row["area_cm2"])) == pytest.approx((2, 150), rel=0.01)
+    assert "no board of that shape" in cli("count", "x", "--board-cm", "25x10", *QUICK).stderr
+    assert read_csv("out/counts.csv")[0]["area_cm2"] == ""
+
+    boxes = [{"image_id": at, "category_id": 1, "bbox": [60, 60, 100 * (at + 1), 100]} for at in (0, 1)]
+    coco = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "part"}]}
+    (tmp_path / "parts.json").write_text(json.dumps(coco))
+    cli("count", "x", "y", "--board-cm", "15x10", "--regions", "parts.json", *QUICK)
+    assert [float(row["area_cm2"]) for row in read_csv("out/counts.csv")] == pytest.approx([25, 50], rel=0.02)

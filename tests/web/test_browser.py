@@ -228,7 +228,7 @@ def test_a_folder_is_tagged_by_pattern_and_a_line_gives_a_scale(page, leaves, tm
     page.locator("input[webkitdirectory]").set_input_files(tmp_path / "round")
     page.get_by_label("Pattern").fill("{date}/{place}/*")
     expect(page.locator("dialog details")).to_contain_text("round/stray.jpg")
-    expect(page.locator("dialog table")).to_contain_text("South")
+    expect(page.locator("dialog")).to_contain_text("South · 2026-06-08")
     assert fits(page)
     press(page, "Count 2 photos")
     expect(page.get_by_text("Counted 2 photos")).to_be_visible()

@@ -148,7 +148,11 @@ def count_into(
         write_atomically(folder / METHODS, methods_paragraph(counter, measuring, tally).encode())
         journal.finish()
     if measuring.has_scale and tally.unscaled:
-        cause = "show no whole board of that shape" if measuring.board_mm else "have no scale"
+        cause = (
+            "show no board of that shape (leave out of its size what a tag hides)"
+            if measuring.board_mm
+            else "have no scale"
+        )
         tell(f"Counted but not measured, as they {cause}: {listed(tally.unscaled)}.")
     if "scanner" in tally.scales:
         tell("The scale is the files' own resolution. If they are no scans, or were resized, give --px-per-mm.")

@@ -1,6 +1,7 @@
 """What is known of photos besides their pixels: the columns that a pattern and metadata.csv give them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,10 @@ from greenfly.data.layout import METADATA, PhotoIndex, folded
 from greenfly.data.metadata import metadata_rows
 from greenfly.errors import GreenflyError
 
-REGION = "region"
+REGION, SCALE_COLUMN = "region", "px_per_mm"
 
 _MOST_NAMED = 5
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # 1,234 may be either, and stays as it is
 
 
 @dataclass
@@ -103,7 +105,8 @@ def listed(names: Collection[str]) -> str:
 def _join(design: Design, rows: Mapping[tuple[Path, str], Cells], from_paths: Mapping[Path, Cells]) -> list[str]:
     """Gives the photos whose paths say something else."""
     differing = []
-    for (photo, region), cells in rows.items():
+    for (photo, region), written in rows.items():
+        cells = {name.replace("px per mm", SCALE_COLUMN): _with_point(value) for name, value in written.items()}
         if region:
             cells = {name: value for name, value in cells.items() if name != REGION}
             design.region_cells.setdefault(photo, {}).setdefault(region, {}).update(cells)
@@ -112,6 +115,11 @@ def _join(design: Design, rows: Mapping[tuple[Path, str], Cells], from_paths: Ma
         design.columns += [name for name in cells if name not in design.columns]
         differing += [f"the {name} of {photo}" for name in _differing(cells, from_paths[photo])]
     return differing
+
+
+def _with_point(value: str) -> str:
+    """Or R would read the column as text."""
+    return value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value
 
 
 def _differing(cells: Cells, others: Cells) -> Iterable[str]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from greenfly.batch.design import Design
+from greenfly.batch.design import SCALE_COLUMN, Design
 from greenfly.batch.scale import PX_PER_MM, Scale, board_scale, scanned_px_per_mm
 from greenfly.core.boxes import Boxes, Pixels
 from greenfly.core.result import Result
@@ -24,8 +24,6 @@ from greenfly.io.numbers import parse_number
 
 if TYPE_CHECKING:
     from greenfly.batch.region_files import Drawn, Regions
-
-SCALE_COLUMN = "px_per_mm"
 
 _GRID = re.compile(r"(\d{1,6})\s*[x\u00d7]\s*(\d{1,6})", re.IGNORECASE)
 _MOST_CELLS = 1_536  # the largest well plate
@@ -98,7 +96,7 @@ class Measuring:
         if scale and scale.board_mm:
             return on_board(scale, scale.board_mm, self.grid)
         if self.grid and self.board_mm:
-            raise GreenflyError(f"{photo}: no whole board is in sight to lay the grid on. Show all four of its edges.")
+            raise GreenflyError(f"{photo}: no board of that shape is in sight to lay the grid on. Show all of it.")
         return grid(*size, *self.grid) if self.grid else None
 
 

@@ -39,9 +39,10 @@ def methods_paragraph(counter: Counter, measuring: Measuring, tally: Tally) -> s
 
 def _counting(counter: Counter, tally: Tally) -> Iterator[str]:
     model = "its bundled model" if counter.model.id == read_model().id else "a custom model"
+    device = "" if counter.device == "cpu" else f", on a GPU ({counter.device})"
     yield (
         f"Insects were counted in {_photos(tally.qualities.total())} with greenfly {version('greenfly')}, "
-        f"using {model} (SHA-256 {counter.model.id}) in {_MODES[counter.mode]}, on the device {counter.device}."
+        f"using {model} (SHA-256 {counter.model.id}) in {_MODES[counter.mode]}{device}."
     )
     limits = " or ".join(f"{limit:.3g} ({label})" for label, limit in counter.thresholds.items())
     yield f"A detection was counted from a score of {limits}. Counts were not corrected by hand."
@@ -53,7 +54,7 @@ def _counting(counter: Counter, tally: Tally) -> Iterator[str]:
     else:
         yield "Every photo passed the automatic quality check."
     if tally.left_out:
-        yield f"Another {_photos(tally.left_out)} could not be read or assigned, and got no count."
+        yield f"In addition, {_photos(tally.left_out)} could not be read or did not fit the design, and got no count."
     if counter.levels != type(counter.levels)():
         covers = ", ".join(f"{cover * 100:g}% ({level})" for level, cover in vars(counter.levels).items())
         yield f"Levels of infestation began at a cover of {covers}."

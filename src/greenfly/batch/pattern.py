@@ -54,7 +54,8 @@ class Pattern:
         stem, dot, suffix = name.rpartition(".")
         self._suffix = suffix.lower() if dot + suffix.lower() in PHOTO_SUFFIXES else ""
         name = stem if self._suffix or (dot and suffix == "*") else name or "*"
-        self._parts = [self._pieces(part) for part in (*folders, name)]
+        self._written = (*folders, name)
+        self._parts = list(map(self._pieces, self._written))
         if not self.names:
             raise self._fault("names nothing. Put each column's name in braces, as in {date}/{place}/*")
 
@@ -85,7 +86,7 @@ class Pattern:
         values: list[str] = []
         for level, part in enumerate(parts):
             if not (found := readings(level, part)):
-                raise ValueError(f"`{part}` has another form")
+                raise ValueError(f"it has `{part}` where the pattern has `{self._written[level]}`")
             if found[1:]:
                 either = " or ".join(" + ".join(reading) for reading in found)
                 raise ValueError(f"`{part}` could be {either}. Spell out more, or mark a number like {{rep:number}}")

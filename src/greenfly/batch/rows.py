@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from greenfly.batch.design import REGION, Design, listed
-from greenfly.batch.measuring import SCALE_COLUMN, Measuring, Part, parts_of, region_names
+from greenfly.batch.design import REGION, SCALE_COLUMN, Design, listed
+from greenfly.batch.measuring import Measuring, Part, parts_of, region_names
 from greenfly.batch.output import COUNTS, DETECTIONS, TIDY
 from greenfly.batch.pattern import Cells
 from greenfly.batch.scale import Scale

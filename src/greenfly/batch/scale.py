@@ -20,7 +20,8 @@ _MM_PER_INCH = 25.4
 _BODY_SHAPE = 0.5  # An aphid's width over its length.
 _BOARD_SEEN_AT = 800
 _LEAST_BOARD = 0.08  # of the photo
-_SHAPE_TOLERANCE = 1.2
+_LEAST_FILLED = 0.88  # of its four corners' outline; boards curl
+_SHAPE_TOLERANCE = 1.08  # A tag that hides one end of a board, or a cut, would put the scale out by more.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def scanned_px_per_mm(file: IO[bytes]) -> float | None:
 
 
 def board_scale(pixels: Pixels, size_mm: tuple[float, float]) -> Scale | None:
-    """None unless a board of that shape, lying or standing, covers the photo's middle with all its edges in view."""
+    """None unless a board of that shape, lying or standing, covers the photo's middle and is whole."""
     if (corners := _board_corners(pixels)) is None:
         return None
     top, right, bottom, left = np.linalg.norm(corners - np.roll(corners, -1, axis=0), axis=1)
@@ -92,18 +93,19 @@ def _board_corners(pixels: Pixels) -> Floats | None:
     distances = np.linalg.norm(colours - middle, axis=2).clip(0, 255).astype(np.uint8)
     _, mask = cv2.threshold(distances, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     # Closing bridges a printed grid, and opening cuts off a hanger.
+    mask = np.pad(mask, 4)
     for step in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):
         mask = cv2.morphologyEx(mask, step, np.ones((7, 7), np.uint8))
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    outlines, _ = cv2.findContours(mask[4:-4, 4:-4], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not outlines:
         return None
     outline = max(outlines, key=cv2.contourArea)
     area, hull = cv2.contourArea(outline), cv2.convexHull(outline)
-    is_cut_off = outline.min() == 0 or (outline.max(axis=(0, 1)) == (width - 1, height - 1)).any()
-    if is_cut_off or area < _LEAST_BOARD * width * height or len(hull) < 4:
+    edges_touched = np.sum(outline.min(axis=(0, 1)) == 0) + np.sum(outline.max(axis=(0, 1)) + 1 == (width, height))
+    if edges_touched > 1 or area < _LEAST_BOARD * width * height or len(hull) < 4:
         return None
     sides = cv2.approxPolyN(hull.astype(np.float32), 4).reshape(-1, 2)
-    if len(sides) != 4 or area < 0.95 * cv2.contourArea(sides):
+    if len(sides) != 4 or area < _LEAST_FILLED * cv2.contourArea(sides):
         return None
     offsets = sides - sides.mean(axis=0)
     # An outline runs through the middles of the outermost pixels.

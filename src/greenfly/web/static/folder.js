@@ -1,12 +1,13 @@
 // A folder of photos: its files, and the tags that their paths give, to be seen before anything is counted.
 
 import { request } from "./api.js";
-import { button, dialog, field, fill, form, h, table } from "./dom.js";
-import { capital, many } from "./format.js";
+import { button, dialog, field, fill, form, h } from "./dom.js";
+import { many } from "./format.js";
 
 const PHOTO = /\.(avif|bmp|hei[cf]|hif|jfif|jpe?g?|mpo|png|tiff?|webp)$/i;
 const OVERLAYS = ".greenfly-overlays";
-const SHOWN = 5;
+const SHOWN = 3;
+const NOUNS = { day: "date", place: "place", kind: "kind", unit: "unit", treatment: "treatment" };
 const PAUSE = 250;
 
 export const chosenFolder = (files) => [...files].map((file) => ({ file, path: file.webkitRelativePath }));
@@ -78,9 +79,8 @@ function previewOf(read, fitting, { distinct, notes }) {
   const names = Object.keys(distinct);
   const spread = fitting.filter((_, index) => index % Math.ceil(fitting.length / SHOWN) === 0);
   return [
-    fitting.length > 0 && table(
-      [...names.map((name) => `${capital(name)} (${distinct[name]})`), "Photo"],
-      spread.map(({ path, tags }) => [...names.map((name) => String(tags[name] ?? "")), path])),
+    spread.map(({ path, tags }) => h("p", h("span.muted", path), h("br"), h("b", names.map((name) => tags[name] ?? "?").join(" · ")))),
+    fitting.length > 0 && names.length > 0 && h("p", `In all: ${names.filter((name) => NOUNS[name]).map((name) => many(distinct[name], NOUNS[name])).join(", ")}.`),
     notes.map((note) => h("p.muted", note)),
     misfits.length > 0 && h("details.notice", { open: misfits.length <= SHOWN },
       h("summary", `Left out, for not fitting: ${many(misfits.length, "photo")}`),
