@@ -35,11 +35,11 @@ function trendCard(trend) {
     trend.questions.map((question) => h("p.notice", question)),
     h(".facts",
       fact("Last mean", number(trend.mean), [trend.measure, span(trend.interval)].filter(Boolean).join(", ")),
-      trend.date && fact("Last counted", trend.age_days ? `${many(trend.age_days, "day")} ago` : "Today", day(trend.date)),
+      trend.visits.length > 0 && fact("Last counted", trend.age_days ? `${many(trend.age_days, "day")} ago` : "Today", day(trend.visits.at(-1).date)),
       trend.threshold && fact("Threshold", number(trend.threshold, 2), `aphids a ${trend.threshold_unit}`),
       fact("Growth a day", rate(trend.growth_rate), ARROWS[trend.direction] ?? "Too few visits for a trend"),
       fact("Doubling time", number(trend.doubling_days), trend.doubling_days && "days"),
-      trend.threshold && fact("Reaches it in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
+      trend.threshold && fact("Threshold in", number(trend.days_to_threshold, 0), trend.days_to_threshold != null && "days from the last count"),
       trend.kind !== "board" && fact("Aphid-days", number(trend.aphid_days, 0), "since the first count"),
       SHARES.map(([key, title]) => trend[key] && fact(title, percent(trend[key].share), shareNote(trend, trend[key])))),
     trend.chart && h(".chart", svg(trend.chart)),
@@ -104,6 +104,6 @@ function eventsCard(place, events, hasBoards, redraw) {
     h("p.muted", "Counts on the same day are taken to come before it."),
     h("ul.events", events.map((event) => h("li", h("span", h("b", capital(event.action)), ` ${event.unit} · ${day(event.day)}`), button(".quiet", () => remove(event), "Delete")))),
     field("What", select("action", ACTIONS, "spray")),
-    h(".pair", field("When", h("input", { type: "date", name: "day", value: today(), required: true })), hasBoards && field("Which board", h("input", { name: "unit", placeholder: "All" }))),
+    h(".fields", field("When", h("input", { type: "date", name: "day", value: today(), required: true })), hasBoards && field("Which board", h("input", { name: "unit", placeholder: "All" }))),
     h("button", "Log it"));
 }
