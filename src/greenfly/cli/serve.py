@@ -41,7 +41,7 @@ def serve(
         app = create_app(service, token)
         # Otherwise the collector walks all that is loaded, again and again, while many records are read.
         gc.freeze()
-        gc.set_threshold(500_000)
+        gc.set_threshold(200_000)
         run(app, listener)
 
 

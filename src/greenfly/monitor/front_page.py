@@ -7,8 +7,8 @@ from datetime import date
 from typing import NamedTuple
 
 from greenfly.io.dates import long_day, short_day
-from greenfly.monitor.decision import FRESH_DAYS
-from greenfly.monitor.records import Break, Kind
+from greenfly.monitor.decision import FRESH_DAYS, Decision
+from greenfly.monitor.records import Break, Kind, noun
 from greenfly.monitor.trend import Trend
 from greenfly.report.pages import render
 
@@ -54,11 +54,18 @@ class _Chart(NamedTuple):
     first: str
     last: str
     is_old: bool
+    measure: str
+    unit: str
+    limit: str
+    """The threshold, written out."""
 
 
 class _Place(NamedTuple):
-    lead: Trend
-    """The one that the advice comes from."""
+    """It holds no Trend: Jinja's macros leave cycles, which would keep every record alive until a collection."""
+
+    title: str
+    link: str
+    decision: Decision
     course: str
     age: str
     questions: list[str]
@@ -78,20 +85,19 @@ def ranked(trends: Iterable[Trend]) -> list[list[Trend]]:
 
 def front_page(trends: Sequence[Trend], pictures: Pictures, link: Callable[[Trend], str], notes: Sequence[str]) -> str:
     """HTML, for styles/front_page.css. `link` leads to a trend's details, and `notes` are on the records as a whole."""
-    places = list(map(_place, ranked(trends)))
-    leads = [place.lead for place in places[:IN_FULL]]
+    order = ranked(trends)
+    places, leads = [_place(own, link(own[0])) for own in order], [own[0] for own in order[:IN_FULL]]
     charts = list(map(_chart, leads))
     causes = sorted({cause for chart in charts if chart for _, cause in chart.events})
     return render(
         "front_page.html",
         today=long_day(trends[0].today),
-        tally=Counter(place.lead.decision.action for place in places),
+        tally=Counter(place.decision.action for place in places),
         notes=notes,
         print_size=_print_size(places[:IN_FULL], notes),
         first=list(zip(places, charts, pictures(list(map(LastVisit.of, leads))), strict=False)),
         others=places[IN_FULL:],
         marks={cause: _MARKS.get(cause, cause[0].upper()) for cause in causes},
-        link=link,
     )
 
 
@@ -104,9 +110,9 @@ def _print_size(places: Sequence[_Place], notes: Sequence[str]) -> str:
 
         room = _SHEET[0] - _PICTURES_WIDTH * size
         total = _OTHER_LINES + sum(lines(note, _SHEET[0]) + 0.5 for note in notes)
-        for lead, course, age, questions in places:
-            advice = f"{lead.decision.advice} {lead.decision.next_step}"
-            texts = [f"{lead.decision.action:16}{lead.title}{course}{age}", advice, *questions[:1]]
+        for title, _, decision, course, age, questions in places:
+            advice = f"{decision.advice} {decision.next_step}"
+            texts = [f"{decision.action:16}{title}{course}{age}", advice, *questions[:1]]
             total += max(sum(lines(text, room) + 0.25 for text in texts), _PICTURES_LINES) + 0.55
         return 1.25 * size * total
 
@@ -118,7 +124,7 @@ def _can_decide(trend: Trend) -> tuple[bool, bool]:
     return trend.rule is not None and trend.rule.unit == trend.series.kind, trend.series.kind not in ("", "board")
 
 
-def _place(own: Sequence[Trend]) -> _Place:
+def _place(own: Sequence[Trend], link: str) -> _Place:
     lead, *others = own
     boards = [each for each in others if each.series.kind == "board"]
     course = [
@@ -127,7 +133,7 @@ def _place(own: Sequence[Trend]) -> _Place:
         if each.growth and not _is_old(each)
     ]
     questions = list(dict.fromkeys(question for each in own for question in each.questions))
-    return _Place(lead, ", ".join(course), _age(lead), questions)
+    return _Place(lead.title, link, lead.decision, ", ".join(course), _age(lead), questions)
 
 
 def _is_old(trend: Trend) -> bool:
@@ -162,4 +168,7 @@ def _chart(trend: Trend) -> _Chart | None:
         short_day(first) if last > first else "",
         short_day(last),
         _is_old(trend),
+        trend.measure.capitalize(),
+        "day" if trend.series.kind == "board" else noun(trend.series.kind),
+        f"{trend.threshold or 0:,g}",
     )
