@@ -98,3 +98,8 @@ def test_degree_days_by_hand():
     assert [(day.degree_days, day.co2) for day in days[2:]] == [(None, 400), (pytest.approx(1), None)]
     daily = {datetime(2026, 6, day): 14.0 for day in (1, 2, 3)}
     assert sum(day.degree_days for day in climate_days({"temperature": daily}, base=3)) == 33
+
+
+def test_two_leaves_give_an_interval_that_a_leaf_could_hold():
+    low, high = Mean.of([0, 1]).interval
+    assert low < 0.5 < high < 100

@@ -134,3 +134,9 @@ def test_efficacy_finds_the_truth_and_its_interval_holds_it(plots, efficacy, sta
     found = [outcome_of(trial).effects[0].efficacy for (trial,) in trials]
     assert np.median([each.value for each in found]) == pytest.approx(efficacy, abs=0.05)
     assert 0.92 <= np.mean([low <= efficacy <= high for _, (low, high) in found]) <= 0.995
+
+
+def test_a_leaf_that_was_retaken_counts_in_a_trial(trend):
+    rows = [f"2026-06-0{day},a,control,10,a" for day in (1, 8)] + ["2026-06-01,b,soap,10,b", "2026-06-08,b,soap,,b"]
+    [trial] = trend([*rows, "2026-06-08,b,soap,5,b"], head="date,place,treatment,count,unit")["efficacy"]
+    assert trial["henderson_tilton"]["value"] == pytest.approx(0.5)

@@ -49,7 +49,9 @@ class Mean(NamedTuple):
             return None
         if not self.value:
             return 0.0, _NONE_SEEN * self.step
-        factor = math.exp(t_value(self.units - 1) * math.sqrt(self.log_variance))
+        reach = t_value(self.units - 1) * math.sqrt(self.log_variance)
+        # From two or three units the logarithm runs away. An overdispersed Poisson count grows with the square.
+        factor = min(math.exp(reach), 1 + reach + reach**2)
         return self.value / factor, self.value * factor
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from greenfly.monitor.records import UNTREATED, Event, Kind, Record
+from greenfly.monitor.visits import daily_visits
 
 ROUND_DAYS = 2
 """A round of counts may end this many days after it began."""
@@ -164,17 +165,12 @@ def _treatment_day(trial: Trial, events: Sequence[Event]) -> date | None:
 
 
 def _samples(records: Sequence[Record]) -> Iterator[Sample]:
-    """A unit with a part missing is missing."""
     days: dict[date, list[Record]] = defaultdict(list)
     for record in records:
         days[record.day].append(record)
-    for day, own in days.items():
-        units: dict[str | int, float | None] = {}
-        for index, record in enumerate(own):
-            so_far = units.get(key := record.unit or index, 0)
-            units[key] = None if so_far is None or record.count is None else so_far + record.count
-        if counts := [count for count in units.values() if count is not None]:
-            yield Sample(day, counts, frozenset(record.model for record in own) - {""})
+    for visit in daily_visits(days)[0]:
+        if visit.units:
+            yield Sample(visit.day, [unit.count or 0 for unit in visit.units], frozenset(visit.models))
 
 
 def some_of(items: Sequence[object]) -> str:

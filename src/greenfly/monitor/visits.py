@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
@@ -73,15 +73,22 @@ def _is_recount(visit: Visit, later: Visit) -> bool:
 
 
 def _series(key: Key, pile: Pile) -> Series:
-    named = {day: _parts(pile.days[day]) for day in sorted(pile.days)}
+    visits, questions = daily_visits(pile.days, key.kind == "board")
+    missing, last_day = sum(visit.missing for visit in visits), max(pile.days, default=None)
+    return Series(*key, visits, missing, last_day, pile.set_aside, [*pile.questions, *questions])
+
+
+def daily_visits(days: Mapping[date, list[Record]], are_boards: bool = False) -> tuple[list[Visit], list[str]]:
+    """One place's units of each day, and the questions that they raise."""
+    named = {day: _parts(days[day]) for day in sorted(days)}
     whole = [len(own) for parts in named.values() for own in parts.values() if None not in (p.count for p in own)]
-    usual = max(multimode(whole), default=1 if key.kind == "board" else 0)
-    visits, questions = [], list(pile.questions)
+    usual = max(multimode(whole), default=int(are_boards))
+    visits, questions = [], []
     for day, parts in named.items():
-        units = [record for record in pile.days[day] if not record.unit] if parts else pile.days[day]
+        units = [record for record in days[day] if not record.unit] if parts else days[day]
         for name, own in parts.items():
             kept = _without_retaken(own, usual)
-            if key.kind == "board" and len(kept) > usual and whole.count(usual) > 1:
+            if are_boards and len(kept) > usual and whole.count(usual) > 1:
                 kept = kept[-usual:]
                 questions.append(
                     f"Board {name} has more photos than usual on {long_day(day)}. Were they retakes? The last is used."
@@ -90,8 +97,7 @@ def _series(key: Key, pile: Pile) -> Series:
         counted = [unit for unit in units if unit.count is not None]
         fair = [unit for unit in counted if not unit.picked] or counted
         visits.append(Visit(day, fair, len(units) - len(counted), len(counted) - len(fair), day))
-    missing, last_day = sum(visit.missing for visit in visits), max(named, default=None)
-    return Series(*key, visits, missing, last_day, pile.set_aside, questions)
+    return visits, questions
 
 
 def _parts(records: Sequence[Record]) -> Parts:
