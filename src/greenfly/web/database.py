@@ -16,6 +16,7 @@ FILE_NAME = "greenfly.sqlite"
 _WAIT_SECONDS = 60
 
 Connection = sqlite3.Connection
+Row = dict[str, Any]
 
 
 class NotFoundError(GreenflyError):
@@ -60,7 +61,7 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
-    def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
+    def rows(self, query: str, *values: object) -> list[Row]:
         with self.reading() as connection:
             return list(map(dict, connection.execute(query, values)))
 

@@ -6,8 +6,8 @@ from typing import Any
 from greenfly.batch.region_files import filled
 from greenfly.batch.rows import significant
 from greenfly.batch.scale import Scale
+from greenfly.web.database import Row
 from greenfly.web.review import Box, Review, as_boxes, within
-from greenfly.web.store import Row
 
 
 def counted_boxes(review: Review) -> list[Box]:

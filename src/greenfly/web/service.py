@@ -23,7 +23,10 @@ from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
 from greenfly.web.loggers import Loggers
 from greenfly.web.review import Box
-from greenfly.web.store import Counted, Lessons, Models, Photos, Places
+from greenfly.web.store.lessons import Lessons
+from greenfly.web.store.models import Models
+from greenfly.web.store.photos import Counted, Photos
+from greenfly.web.store.places import Places
 from greenfly.web.teaching import Teacher
 from greenfly.web.trials import Trials
 

@@ -21,7 +21,9 @@ from greenfly.errors import GreenflyError
 from greenfly.images.read import Photo
 from greenfly.teach.teaching import Marked, teach_from
 from greenfly.web.review import Box, Review, as_boxes
-from greenfly.web.store import UNNAMED_PLACE, Example, Lessons, Photos
+from greenfly.web.store.lessons import Example, Lessons
+from greenfly.web.store.photos import Photos
+from greenfly.web.store.places import UNNAMED_PLACE
 
 MOST_EXAMPLES = 30
 """Photos kept for one place. All of them are read again after a switch of model."""

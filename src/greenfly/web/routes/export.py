@@ -20,7 +20,7 @@ from greenfly.web.learning import checked_samples
 from greenfly.web.measures import counted_boxes, lengths_mm, measures
 from greenfly.web.routes.inputs import App
 from greenfly.web.service import Service
-from greenfly.web.store import BY_LABEL, counts_by_label
+from greenfly.web.store.places import BY_LABEL, counts_by_label
 from greenfly.web.trials import holds
 
 # Three decimals could be read as thousands.

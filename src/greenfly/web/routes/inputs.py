@@ -14,7 +14,7 @@ from greenfly.io.text import tidy_name
 from greenfly.monitor.records import Action, Kind
 from greenfly.monitor.trend import BOARD_CM
 from greenfly.web.service import Service
-from greenfly.web.store import UNNAMED_PLACE
+from greenfly.web.store.places import UNNAMED_PLACE
 
 MOST_BOXES = 100_000
 MOST_CORNERS = 2_000

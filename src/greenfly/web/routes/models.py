@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from greenfly.core.model import read_model
 from greenfly.web.learning import FEWEST_PHOTOS, check_can_learn, learn
 from greenfly.web.routes.inputs import App
-from greenfly.web.store import audit_report, draw_audit
+from greenfly.web.store.audits import audit_report, draw_audit
 
 router = APIRouter()
 

@@ -18,7 +18,7 @@ from greenfly.web.measures import measures
 from greenfly.web.review import Review, aphid_range, as_boxes, within
 from greenfly.web.routes.inputs import MOST_LABELS, App, NewReview, NewScale, NewTags, Number, Tags, TypedCount, Upload
 from greenfly.web.service import MAX_UPLOAD_PIXELS, Service
-from greenfly.web.store import Listing
+from greenfly.web.store.photos import Listing
 
 router = APIRouter()
 

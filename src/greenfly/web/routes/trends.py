@@ -13,9 +13,9 @@ from greenfly.monitor.rules import rule_named
 from greenfly.monitor.tags import is_alike
 from greenfly.monitor.trend import Settings, Trend, trends
 from greenfly.monitor.trend_report import heat_note, trend_chart
+from greenfly.web.database import Row
 from greenfly.web.routes.inputs import App, NewEvent, NewSettings, Number, PlaceName
 from greenfly.web.service import Service
-from greenfly.web.store import Row
 
 router = APIRouter()
 

@@ -1,0 +1,1 @@
+"""What the app stores, a module for each subject. ../migrations/ has the columns."""
