@@ -12,6 +12,8 @@ from greenfly.data.write import write_dataset
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 
+pytest_plugins = ["browser_fixtures"]
+
 
 class Run(NamedTuple):
     status: int
