@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -98,6 +99,36 @@ class Review:
             is_free[inside[distances.argsort()[:1]]] = False
         return replace(self, boxes=kept + list(compress(new, is_free)))
 
+    def merged(self, earlier: "Review", changed: "Review") -> "Review":
+        """This review, with the change from `earlier` to `changed`, which was made without sight of it."""
+        before, after, now = set(earlier.boxes), set(changed.boxes), set(self.boxes)
+        added = [box for box in changed.boxes if box not in before and box not in now]
+        news, gone = [box for box in self.boxes if box not in before and box not in after], sorted(before - now)
+        # A box that is new here may be an insect that the change marks too, or one that it removes, drawn afresh.
+        ruled = set(added) | (before - after)
+        dropped = (before - after) | {box for box, twin in _twins(news, gone + added) if twin in ruled}
+        proposed = set(self.proposed) - (set(earlier.proposed) - set(changed.proposed))
+        proposed |= set(changed.proposed).difference(earlier.proposed)
+
+        # Who calls a part checked has seen their own boxes there, and not those of a later recount.
+        parts = [part for part in changed.checked_regions if not _is_among(part, earlier.checked_regions)]
+        seen = [changed.region, *parts] if changed.checked and not earlier.checked else parts
+        unseen = set(compress(news, _within_any(news, seen))).difference(self.own)
+        recounted = sorted(after.intersection(gone, earlier.proposed))
+        is_back = _within_any(recounted, seen) & ~_lie_on(recounted, [b for b in self.own if b not in before])
+        back = list(compress(recounted, is_back & ~_lie_on(recounted, sorted({*self.removed} - {*earlier.removed}))))
+
+        region = self.region if _is_among(changed.region, [earlier.region]) else changed.region
+        judge = self if changed.checked == earlier.checked else changed
+        undone = [part for part in earlier.checked_regions if not _is_among(part, changed.checked_regions)]
+        return Review(
+            [box for box in self.boxes if box not in dropped and box not in unseen] + back + added,
+            region,
+            judge.checked and (_is_among(region, [judge.region]) or changed.checked == earlier.checked is True),
+            [part for part in self.checked_regions if not _is_among(part, undone + parts)] + parts,
+            taught=self.taught if changed.taught == earlier.taught else changed.taught,
+        ).after(sorted((proposed - unseen).union(back)))
+
     def counts(self) -> Counter[str]:
         return Counter(
             box[4] for box, inside in zip(self.boxes, within(self.boxes, self.region), strict=True) if inside
@@ -160,7 +191,24 @@ def _lie_on(boxes: list[Box], others: list[Box]) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(boxes)), found[overlap >= _SAME_INSECT])
 
 
-def _within_any(boxes: list[Box], regions: list[Polygon | None] | list[Polygon]) -> NDArray[np.bool_]:
+def _twins(boxes: list[Box], others: list[Box]) -> list[tuple[Box, Box]]:
+    """Pairs that mark one insect, the closest first, with no box in two pairs."""
+    first, second, overlap = overlaps(as_boxes(boxes).corners, as_boxes(others).corners)
+    pairs: dict[int, int] = {}
+    taken = set()
+    for index in np.argsort(-overlap, kind="stable"):
+        if overlap[index] >= _SAME_INSECT and first[index] not in pairs and second[index] not in taken:
+            pairs[first[index]] = second[index]
+            taken.add(second[index])
+    return [(boxes[one], others[other]) for one, other in pairs.items()]
+
+
+def _is_among(outline: Polygon | None, others: Sequence[Polygon | None]) -> bool:
+    """Stored corners are lists, and sent ones are tuples."""
+    return any(np.array_equal(outline or [], other or []) for other in others)
+
+
+def _within_any(boxes: list[Box], regions: Sequence[Polygon | None]) -> NDArray[np.bool_]:
     inside = np.zeros(len(boxes), bool)
     for region in regions:
         inside |= within(boxes, region)

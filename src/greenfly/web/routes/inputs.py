@@ -74,22 +74,27 @@ class TypedCount(Tags):
 
 class NewTags(Tags):
     day: Day
-    revision: int
+    revision: int | None = None
 
 
 class NewScale(Input):
-    revision: int
+    revision: int | None = None
     px_per_mm: PxPerMm | None
 
 
-class NewReview(Input):
-    revision: int
+class ReviewParts(Input):
     boxes: BoxList
     region: Outline | None = None
     checked: bool = False
     checked_regions: Annotated[list[Outline], Field(max_length=50)] = []
     proposed: BoxList | None = None
     taught: bool = False
+
+
+class NewReview(ReviewParts):
+    revision: int | None = None
+    earlier: ReviewParts | None = None
+    """The review that was changed. With it the change is merged, and needs no revision."""
 
 
 class NewEvent(Input):

@@ -68,7 +68,7 @@ def get_photo(number: Number, app: App) -> Response:
 @router.put("/photos/{number}/tags")
 def set_tags(number: Number, tags: NewTags, app: App) -> Response:
     app.photos.change(number, tags.revision, _tags(app, tags, "revision"))
-    return JSONResponse(_described(app, number) | {"revision": tags.revision + 1})
+    return JSONResponse(_described(app, number) | _following(tags.revision))
 
 
 @router.put("/photos/{number}/scale")
@@ -76,7 +76,7 @@ def set_scale(number: Number, scale: NewScale, app: App) -> Response:
     if app.photos.get(number).record is None:
         raise GreenflyError("This count has no photo to measure.")
     app.photos.change(number, scale.revision, scale.columns("revision"))
-    return JSONResponse(_measured(app, number) | {"revision": scale.revision + 1})
+    return JSONResponse(_measured(app, number) | _following(scale.revision))
 
 
 @router.put("/photos/{number}/review")
@@ -90,10 +90,16 @@ def set_review(number: Number, review: NewReview, app: App) -> Response:
         raise GreenflyError(f"A photo can have {MOST_LABELS} labels, and this has {len(labels):,}. Join some.")
     spelled = {label: label if label in (row["by_label"] or ()) else app.spelled_label(label) for label in labels}
     boxes = [(*box[:4], spelled[box[4]]) for box in review.boxes]
-    parts = review.model_dump(exclude={"revision", "boxes", "proposed"})
-    app.photos.review(number, review.revision, Review(boxes, **parts), review.proposed)
-    # The revision of this change, whatever has happened since, or the next could overwrite another tab's.
-    return JSONResponse(_measured(app, number) | {"revision": review.revision + 1})
+    changed = Review(boxes, review.region, review.checked, review.checked_regions, taught=review.taught)
+    if (old := review.earlier) is not None:
+        earlier = Review(old.boxes, old.region, old.checked, old.checked_regions, taught=old.taught)
+        proposed = old.proposed or [], (old.proposed or []) if review.proposed is None else review.proposed
+        app.photos.revise(number, lambda stored: stored.merged(earlier.after(proposed[0]), changed.after(proposed[1])))
+        return JSONResponse(_described(app, number))
+    if review.revision is None:
+        raise GreenflyError("A review needs the photo's `revision`, or the `earlier` review to be merged with.")
+    app.photos.review(number, review.revision, changed, review.proposed)
+    return JSONResponse(_measured(app, number) | _following(review.revision))
 
 
 @router.delete("/photos/{number}", status_code=204)
@@ -130,6 +136,11 @@ def picture(number: Number, app: App) -> Response:
         return Response(original, media_type="image/jpeg")
     with app.decoding:
         return Response(encode_jpeg(reduced(app.read(number).pixels, _LONGEST_SHOWN), 92), media_type="image/jpeg")
+
+
+def _following(revision: int | None) -> dict[str, int]:
+    """The revision of this change, whatever has happened since, or the next could overwrite another's."""
+    return {} if revision is None else {"revision": revision + 1}
 
 
 def _name_of(photo: UploadFile) -> str:

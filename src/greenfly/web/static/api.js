@@ -1,18 +1,65 @@
-// Talking to the server.
+// Talking to the server. Every request ends, and each write has a key, so that repeating it does it once.
+// What a user has made goes through `send` in queue.js instead, which also outlasts the page.
+
+const READ_SECONDS = [8, 15, 30];
+const WRITE_SECONDS = [20, 60, 120];
+const PAUSE_MS = 400;
+const PASSING = [401, 408, 429, 502, 503, 504, 507];
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Plain HTTP has no `crypto.randomUUID`.
+export const newKey = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("");
+
+// One try, given up after `seconds` without progress, which `fetch` cannot tell of an upload.
+// An error `isPassing` if the same request may well succeed later.
+export function attempt(method, path, content, key, seconds) {
+  return new Promise((resolve, reject) => {
+    const call = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    let timer;
+    function watch() {
+      clearTimeout(timer);
+      timer = setTimeout(() => call.abort(), seconds * 1000);
+    }
+    call.onprogress = call.upload.onprogress = watch;
+    call.onloadend = () => {
+      clearTimeout(timer);
+      const { status, response } = call;
+      if (status >= 200 && status < 300 && (status === 204 || call.getResponseHeader("Content-Type") === "application/json")) return resolve(response);
+      const isPassing = status < 400 || PASSING.includes(status);
+      const message = response?.error ?? (isPassing ? "greenfly cannot be reached." : `greenfly could not do that (${status}).`);
+      reject(Object.assign(new Error(message), { status, isPassing }));
+    };
+    const isJson = content && !(content instanceof FormData);
+    call.open(method, `/api${path}`);
+    if (isJson) call.setRequestHeader("Content-Type", "application/json");
+    if (key) call.setRequestHeader("Idempotency-Key", key);
+    call.send(isJson ? JSON.stringify(content) : content);
+    watch();
+  });
+}
 
 export async function request(method, path, content) {
-  const isJson = content && !(content instanceof FormData);
-  const options = { method, body: isJson ? JSON.stringify(content) : content };
-  if (isJson) options.headers = { "Content-Type": "application/json" };
-  const response = await fetch(`/api${path}`, options).catch(() => {
-    throw new Error("greenfly cannot be reached, so nothing was saved. Is it still running?");
-  });
-  const answer = await response.json().catch(() => null);
-  if (response.ok) return answer;
-  throw Object.assign(new Error(answer?.error ?? `greenfly could not do that (${response.status}).`), { status: response.status });
+  const [key, limits] = method === "GET" ? [null, READ_SECONDS] : [newKey(), WRITE_SECONDS];
+  for (const seconds of limits) {
+    try {
+      return await attempt(method, path, content, key, seconds);
+    } catch (error) {
+      if (!error.isPassing || seconds === limits.at(-1)) throw error;
+      await pause(PAUSE_MS);
+    }
+  }
 }
 
 export const get = (path, query) => request("GET", path + (query ? `?${new URLSearchParams(query)}` : ""));
+
+// For a page that must open out of reach: the last answer, if no new one comes at once.
+export function getOrLast(path, otherwise) {
+  const name = `last ${path}`;
+  const last = JSON.parse(localStorage[name] ?? "null") ?? otherwise;
+  const fresh = get(path).then((answer) => ((localStorage[name] = JSON.stringify(answer)), answer), () => last);
+  return Promise.race([fresh, pause(1000).then(() => last)]);
+}
 
 export function formData(values) {
   const data = new FormData();

@@ -54,7 +54,28 @@ export function icon(name) {
   return svg(`<svg xmlns="http://www.w3.org/2000/svg" class="icon ${name}" viewBox="0 0 24 24" aria-hidden="true"><path d="${ICONS[name]}"/></svg>`);
 }
 
-export const button = (selector, action, ...content) => h(`button${selector}`, { type: "button", onclick: action }, ...content);
+const DOUBLE_TAP_MS = 500;
+const LONGEST_SHIELD_MS = 4000;
+const busy = new WeakSet();
+
+// An action that returns a promise is done once, however often it is tapped before that settles. For a moment longer
+// its spot takes no taps, since the next card's or page's button may have come to lie there.
+function once(control, action) {
+  if (busy.has(control)) return;
+  const { left, top, width, height } = control.getBoundingClientRect();
+  const work = action();
+  if (!(work instanceof Promise)) return;
+  const shields = [document.body, ...document.querySelectorAll("dialog")].map((layer) => layer.appendChild(h(".shield")));
+  for (const { style } of shields) Object.assign(style, { left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` });
+  const lift = () => shields.forEach((shield) => shield.remove());
+  busy.add(control);
+  setTimeout(lift, LONGEST_SHIELD_MS);
+  work.finally(() => setTimeout(() => (busy.delete(control), lift()), DOUBLE_TAP_MS));
+}
+
+export function button(selector, action, ...content) {
+  return h(`button${selector}`, { type: "button", onclick: (event) => once(event.currentTarget, () => action(event)) }, ...content);
+}
 
 export const field = (title, control) => h("label.field", h("span", title), control);
 
@@ -66,7 +87,7 @@ export function form(selector, submit, ...content) {
   const element = h(`form${selector}`, ...content);
   element.onsubmit = (event) => {
     event.preventDefault();
-    submit(Object.fromEntries(new FormData(element)));
+    once(event.submitter ?? element, () => submit(Object.fromEntries(new FormData(element))));
   };
   return element;
 }

@@ -1,11 +1,8 @@
-// A photo's review: the changes to it, undoing them, and saving them in order.
+// A photo's review: the changes to it, and undoing them.
 
-import { request } from "./api.js";
+import { Saving } from "./saving.js";
 
 const MOST_CORNERS = 2000;
-const unsaved = new Set();
-
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 
 export function isInside([x, y], outline) {
   let inside = false;
@@ -22,21 +19,30 @@ const without = (boxes, box) => boxes.filter((other) => !isSame(box)(other));
 
 // The server takes a box that is not `proposed` for the user's own, and one that is only `proposed` for removed.
 export class Edits {
-  problem = null;
   #past = [];
   #future = [];
-  #saved;
-  #saving = null;
+  #saving;
   #confirmed = new WeakSet();
 
   constructor(photo, onChange) {
-    const { boxes, region, checked, checked_regions, proposed, taught } = photo;
     Object.assign(this, { photo, onChange });
-    this.review = this.#saved = { boxes, region, checked, checked_regions, proposed, taught };
+    this.#saving = new Saving(photo, () => this.onChange(), () => [...this.#past, ...this.#future]);
+  }
+
+  get review() {
+    return this.#saving.review;
   }
 
   get isSaved() {
-    return this.review === this.#saved;
+    return this.#saving.isSaved;
+  }
+
+  get problem() {
+    return this.#saving.problem;
+  }
+
+  get status() {
+    return this.#saving.status;
   }
 
   get canUndo() {
@@ -116,36 +122,14 @@ export class Edits {
     if (this.#future.length) this.#past.push(this.review), this.#become(this.#future.pop());
   }
 
-  // Resolves once all changes so far are saved, or have failed.
+  // Resolves to whether the server has every change. Those that it lacks are in the queue, so the page may be left.
   save() {
-    this.problem = null;
-    return (this.#saving ??= this.#send().finally(() => ((this.#saving = null), this.onChange())));
-  }
-
-  abandon() {
-    unsaved.delete(this);
+    return this.#saving.settled();
   }
 
   #become(review) {
-    this.review = review;
-    unsaved.add(this);
-    const saving = this.problem?.status === 409 ? null : this.save();
+    this.#saving.keep(review);
     this.onChange();
-    return saving;
-  }
-
-  async #send() {
-    try {
-      while (!this.isSaved) {
-        const review = this.review;
-        const proposed = review.proposed === this.#saved.proposed ? null : review.proposed;
-        Object.assign(this.photo, await request("PUT", `/photos/${this.photo.id}/review`, { ...review, proposed, revision: this.photo.revision }));
-        this.#saved = review;
-      }
-      unsaved.delete(this);
-    } catch (error) {
-      this.problem = error;
-    }
   }
 
   #nearest(boxes, [x, y]) {

@@ -5,6 +5,7 @@ import { button, dialog, fill, form, h, icon, table, toast } from "./dom.js";
 import { Edits, isInside } from "./edits.js";
 import { capital, day, many, number, span } from "./format.js";
 import { address, deletePhoto } from "./photos.js";
+import { loadPhoto } from "./saving.js";
 import { askForLength, clearScale, measuresOf } from "./scale.js";
 import { tagFields, tagsOf } from "./tags.js";
 import { Teaching, askForLabel } from "./teaching.js";
@@ -25,7 +26,7 @@ const OTHER_KEYS = [
 const NEIGHBOURS = 500;
 
 export async function reviewPage({ id, ...list }, signal, redraw) {
-  const photo = await get(`/photos/${encodeURIComponent(id)}`);
+  const photo = await loadPhoto(id);
   if (!photo.digest) throw new Error("This count has no photo.");
   const neighbours = get("/photos", { ...list, limit: NEIGHBOURS }).then(({ photos }) => photos.filter((each) => each.digest && !each.deleted));
   let tool = "mark";
@@ -68,7 +69,6 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
 
   async function leave(step) {
     await edits.save();
-    if (edits.problem) return;
     const photos = await neighbours;
     const next = step && photos[photos.findIndex((each) => each.id === photo.id) + step];
     location.hash = next ? address("review", { ...list, id: next.id }) : address("photos", list);
@@ -110,7 +110,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
       h("span", isMissing ? `This photo has no count until you check it. ${photo.retake}`
         : photo.corrected ? `The model counted ${number(photo.model_count, 0)}.`
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
-      h("span.saved", edits.problem ? "Not saved" : !edits.isSaved ? "Saving…" : edits.canUndo && "Saved"),
+      h("span.saved", (edits.canUndo || !edits.isSaved) && edits.status),
     );
     fill(measured, measuresOf(photo));
     const scrolled = labels.scrollLeft;
@@ -126,10 +126,7 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
       toolButton("eye", "Hide", toggleBoxes, { ariaPressed: !viewer.showsBoxes, title: "Key H" }),
       toolButton("undo", "Undo", () => edits.undo(), { disabled: !edits.canUndo, title: "Key Z" }),
     );
-    fill(problem, edits.problem && [
-      h("p", edits.problem.message),
-      edits.problem.status === 409 ? button("", () => (edits.abandon(), redraw()), "Load the saved version") : button("", () => edits.save(), "Try again"),
-    ]);
+    fill(problem, edits.problem && h("p", edits.problem.message));
     fill(finish, checked
       ? button(".large", () => edits.change({ checked: false }), icon("check"), "Checked. Tap to reopen")
       : button(".primary.large", check, icon("check"), "Mark as checked"));

@@ -35,7 +35,7 @@ export class Teaching {
       // A mark that is made meanwhile must stand, so the search then starts again.
       while (before !== edits.review) {
         await edits.save();
-        if (edits.problem) return;
+        if (!edits.isSaved) return toast(edits.problem?.message ?? "This needs greenfly to be in reach. Your marks are kept.");
         before = edits.review;
         answer = await request("POST", `${this.path}/more`);
       }
@@ -53,7 +53,7 @@ export class Teaching {
     const { edits } = this;
     await this.#whileBusy(async () => {
       await edits.save();
-      if (edits.problem) return;
+      if (!edits.isSaved) return toast(edits.problem?.message ?? "This needs greenfly to be in reach. Your marks are kept.");
       const review = edits.review;
       await request("POST", `${this.path}/keep`);
       this.#keptAt = review;

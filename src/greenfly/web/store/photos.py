@@ -1,7 +1,7 @@
 """Photos and counts by eye, with their tags, detections and reviews."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -95,13 +95,20 @@ class Photos:
 
     def review(self, number: int, revision: int, review: Review, proposed: list[Box] | None) -> None:
         """`proposed` is None if no model has had a say since the last review."""
+
+        def replaced(earlier: Review) -> Review:
+            if proposed is None:
+                return replace(review, taught=earlier.taught).after(earlier.proposed)
+            return review.after(proposed)
+
+        self.revise(number, replaced, revision)
+
+    def revise(self, number: int, change: Callable[[Review], Review], revision: int | None = None) -> None:
         with self._database.writing() as connection:
             _, record, earlier = _stored(connection, number, revision)
             if record is None:
                 raise NotFoundError("This count has no photo to review.")
-            if proposed is None:
-                review, proposed = replace(review, taught=earlier.taught), earlier.proposed
-            review = review.after(proposed)
+            review = change(earlier)
             connection.execute("UPDATE finds SET review = ? WHERE photo = ?", (json.dumps(vars(review)), number))
             _update(connection, number, figures(record, review))
 
