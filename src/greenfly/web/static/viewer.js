@@ -1,11 +1,16 @@
-// A photo and its boxes on a canvas, to zoom, pan, tap and draw on.
+// A photo and its boxes on a canvas, to zoom and pan.
+
+import { apart, between, centreOf, clipped, cornersOf } from "./shapes.js";
 
 const COLOURS = { aphid: "#ff3df2", insect: "#5ee7ff", mummy: "#ffb224", dead: "#ffffff", winged: "#8f9bff" };
 const OTHER_COLOURS = ["#9dff5e", "#ff6b57", "#fff45e", "#2bd9a8", "#ffb8d9", "#c98a4b"];
 const CROP = 192;
-const TAP_SLOP = 7;
 const MOST_ZOOM = 16;
 const MOST_RIMS = 1200;
+const ZOOM_STEP = 2.5;
+const LAST_STEP_FROM = 4;
+const HANDLE_GAP = 7;
+const YELLOW = "#ffe14d";
 
 export function colourOf(label, labels) {
   const isOther = (each) => !Object.hasOwn(COLOURS, each);
@@ -14,29 +19,22 @@ export function colourOf(label, labels) {
 
 export class Viewer {
   review = { boxes: [], region: null, checked_regions: [] };
-  focus = null;
-  showsBoxes = true;
-  isDrawing = false;
-  isStraight = false;
+  marksAs = "boxes"; // or "dots", or "nothing"
+  focus = null; // a find that is asked about
+  selected = null;
+  sketch = null; // the `box` or `outline` that is being dragged
+  tapped = null; // a tap that may yet prove double
+  cross = null; // the keyboard's pointer
   #levels = [];
-  #pointers = new Map();
-  #gesture = null;
   #isFitted = true;
   #frame = 0;
 
   // A point of the photo lies at point x scale + (x, y) on the screen.
-  constructor(canvas, photo, { onTap, onOutline }, signal) {
-    Object.assign(this, { canvas, photo, onTap, onOutline, scale: 1, x: 0, y: 0 });
+  constructor(canvas, photo, signal) {
+    Object.assign(this, { canvas, photo, scale: 1, x: 0, y: 0 });
     const observer = new ResizeObserver(() => this.#resize());
     observer.observe(canvas);
     signal.addEventListener("abort", () => (observer.disconnect(), this.#levels.forEach((level) => level.close())));
-    canvas.onpointerdown = (event) => this.#press(event);
-    canvas.onpointermove = (event) => this.#move(event);
-    canvas.onpointerup = canvas.onpointercancel = (event) => this.#release(event);
-    canvas.onwheel = (event) => {
-      event.preventDefault();
-      this.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : event.ctrlKey ? 0.01 : 0.002)), [event.offsetX, event.offsetY]);
-    };
   }
 
   // Halved copies keep every frame cheap, however large the photo.
@@ -55,21 +53,62 @@ export class Viewer {
     return Math.min(this.canvas.clientWidth / this.photo.width, this.canvas.clientHeight / this.photo.height);
   }
 
+  get middle() {
+    return this.inPhoto([this.canvas.clientWidth / 2, this.canvas.clientHeight / 2]);
+  }
+
+  // They stand off the selected box, so that a small one can still be taken by its middle.
+  get handles() {
+    const gap = HANDLE_GAP / this.scale;
+    return cornersOf(this.selected.slice(0, 4).map((edge, index) => edge + (index < 2 ? -gap : gap)));
+  }
+
+  inPhoto([x, y]) {
+    return [(x - this.x) / this.scale, (y - this.y) / this.scale];
+  }
+
+  onScreen([x, y]) {
+    return [x * this.scale + this.x, y * this.scale + this.y];
+  }
+
+  holds([x, y]) {
+    return x >= 0 && y >= 0 && x <= this.photo.width && y <= this.photo.height;
+  }
+
   fit() {
     this.scale = this.#fitScale;
     this.pan(0, 0);
     this.#isFitted = true;
   }
 
-  zoom(factor, [x, y] = [this.canvas.clientWidth / 2, this.canvas.clientHeight / 2]) {
-    const change = Math.min(Math.max(this.scale * factor, this.#fitScale), Math.max(MOST_ZOOM, this.#fitScale)) / this.scale;
+  zoom(factor, [x, y] = this.onScreen(this.cross ?? this.middle)) {
+    const change = between(this.scale * factor, this.#fitScale, Math.max(MOST_ZOOM, this.#fitScale)) / this.scale;
     this.scale *= change;
     this.#isFitted = false;
     this.pan((this.x - x) * (change - 1), (this.y - y) * (change - 1));
   }
 
+  // Closer, and from the closest back to the whole photo.
+  zoomStep(place) {
+    if (this.scale > Math.max(LAST_STEP_FROM, this.#fitScale)) this.fit();
+    else this.zoom(ZOOM_STEP, place);
+  }
+
+  // One finger rests while the other moves, and the photo follows the point between them.
+  pinch(resting, before, now) {
+    this.zoom(apart(now, resting) / (apart(before, resting) || 1), centreOf([...resting, ...before]));
+    this.pan((now[0] - before[0]) / 2, (now[1] - before[1]) / 2);
+  }
+
+  // The view follows the cross.
+  pointAt(point) {
+    const [x, y] = this.onScreen((this.cross = clipped(point, this.photo)));
+    const back = (place, room) => between(place, room / 5, room - room / 5) - place;
+    this.pan(back(x, this.canvas.clientWidth), back(y, this.canvas.clientHeight));
+  }
+
   pan(across, down) {
-    const within = (place, room) => (room > 0 ? room / 2 : Math.min(Math.max(place, room), 0));
+    const within = (place, room) => (room > 0 ? room / 2 : between(place, room, 0));
     this.x = within(this.x + across, this.canvas.clientWidth - this.photo.width * this.scale);
     this.y = within(this.y + down, this.canvas.clientHeight - this.photo.height * this.scale);
     this.redraw();
@@ -107,48 +146,6 @@ export class Viewer {
     else this.zoom(1);
   }
 
-  #inPhoto([x, y]) {
-    return [(x - this.x) / this.scale, (y - this.y) / this.scale];
-  }
-
-  #press(event) {
-    if (event.button) return;
-    this.canvas.setPointerCapture(event.pointerId);
-    const start = [event.offsetX, event.offsetY];
-    this.#pointers.set(event.pointerId, start);
-    this.#gesture = this.#pointers.size === 1 ? { start, isTap: true, outline: this.isDrawing ? [this.#inPhoto(start)] : null } : {};
-  }
-
-  #move(event) {
-    const before = this.#pointers.get(event.pointerId);
-    if (!before) return;
-    const now = [event.offsetX, event.offsetY];
-    const apart = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]);
-    const gesture = this.#gesture;
-    if ((gesture.isTap &&= apart(now, gesture.start) < TAP_SLOP)) return;
-    const other = [...this.#pointers].find(([id]) => id !== event.pointerId)?.[1];
-    if (other) {
-      this.zoom(apart(now, other) / (apart(before, other) || 1), other);
-    } else if (gesture.outline) {
-      if (this.isStraight) gesture.outline.length = 1;
-      else if (apart(now, before) < 4) return;
-      gesture.outline.push(this.#inPhoto(now));
-      this.redraw();
-    } else {
-      this.pan(now[0] - before[0], now[1] - before[1]);
-    }
-    this.#pointers.set(event.pointerId, now);
-  }
-
-  #release(event) {
-    if (!this.#pointers.delete(event.pointerId)) return;
-    const { isTap, start, outline } = this.#gesture;
-    this.#gesture = {};
-    if (event.type === "pointerup" && isTap) this.onTap(this.#inPhoto(start), (event.pointerType === "touch" ? 9 : 2) / this.scale);
-    else if (event.type === "pointerup" && outline?.length > (this.isStraight ? 1 : 2)) this.onOutline(outline);
-    this.redraw();
-  }
-
   #draw() {
     const { canvas, photo, review } = this;
     if (!canvas.clientWidth) return;
@@ -161,7 +158,7 @@ export class Viewer {
     const level = this.#levels.findLast((each) => each.width >= photo.width * scale) ?? this.#levels[0];
     if (level?.width) context.drawImage(level, x, y, photo.width * scale, photo.height * scale);
     if (level?.width) canvas.dataset.shown = "true";
-    if (!this.showsBoxes) return;
+    if (this.marksAs === "nothing") return;
 
     const trace = (outline) => {
       outline.forEach(([across, down], index) => context[index ? "lineTo" : "moveTo"](across * scale + x, down * scale + y));
@@ -172,7 +169,13 @@ export class Viewer {
       trace(outline);
       Object.assign(context, { strokeStyle: colour, lineWidth: 2 * ratio }).stroke();
     };
-    this.#drawBoxes(context, view, Math.ceil(1.4 * ratio));
+    const drawRing = ([across, down], radius) => {
+      context.beginPath();
+      context.arc(across * scale + x, down * scale + y, radius * ratio, 0, 2 * Math.PI);
+      Object.assign(context, { strokeStyle: "#000", lineWidth: 5 * ratio }).stroke();
+      Object.assign(context, { strokeStyle: YELLOW, lineWidth: 3 * ratio }).stroke();
+    };
+    this.#drawMarks(context, view, ratio);
     if (review.region) {
       context.beginPath();
       context.rect(0, 0, canvas.width, canvas.height);
@@ -181,34 +184,49 @@ export class Viewer {
       drawOutline(review.region, "#fff");
     }
     for (const outline of review.checked_regions) drawOutline(outline, "#6ef0a5");
-    if (this.focus) {
-      const [x1, y1, x2, y2] = this.focus;
-      context.beginPath();
-      context.arc(((x1 + x2) / 2) * scale + x, ((y1 + y2) / 2) * scale + y, Math.hypot(x2 - x1, y2 - y1) * 0.7 * scale, 0, 2 * Math.PI);
-      Object.assign(context, { strokeStyle: "#ffe14d", lineWidth: 3 * ratio }).stroke();
+    const { focus, sketch, selected, tapped, cross } = this;
+    if (focus) drawRing(centreOf(focus), apart(focus, focus.slice(2)) * 0.7 * this.scale);
+    if (sketch || selected) drawOutline(sketch?.outline ?? cornersOf(sketch?.box ?? selected), YELLOW);
+    if (selected && !sketch) for (const handle of this.handles) drawRing(handle, 5);
+    if (tapped) drawRing(tapped, 12);
+    if (cross) {
+      const arm = 12 / this.scale;
+      drawOutline([[cross[0] - arm, cross[1]], [cross[0] + arm, cross[1]], cross, [cross[0], cross[1] - arm], [cross[0], cross[1] + arm], cross], YELLOW);
     }
-    if (this.#gesture?.outline) drawOutline(this.#gesture.outline, "#ffe14d");
   }
 
-  // Thin filled rectangles on whole pixels are several times quicker than strokes.
-  #drawBoxes(context, [scale, x, y], line) {
+  // Filled rectangles on whole pixels are several times quicker than strokes and circles.
+  #drawMarks(context, [scale, x, y], ratio) {
     const { width, height } = this.canvas;
     const shown = [];
     for (const [x1, y1, x2, y2, label] of this.review.boxes) {
       const box = [Math.round(x1 * scale + x), Math.round(y1 * scale + y), Math.round(x2 * scale + x), Math.round(y2 * scale + y), label];
       if (box[2] > 0 && box[3] > 0 && box[0] < width && box[1] < height) shown.push(box);
     }
-    const frame = ([left, top, right, bottom], thick) => {
+    const areFew = shown.length <= MOST_RIMS;
+    const line = Math.ceil(1.4 * ratio);
+    const frame = ([left, top, right, bottom], rim) => {
+      const thick = line + rim;
       context.fillRect(left - thick, top - thick, right - left + 2 * thick, thick);
       context.fillRect(left - thick, bottom, right - left + 2 * thick, thick);
       context.fillRect(left - thick, top, thick, bottom - top);
       context.fillRect(right, top, thick, bottom - top);
     };
+    // A dot stays small beside its insect.
+    const dot = ([left, top, right, bottom], rim) => {
+      const radius = Math.round(between((right - left + bottom - top) / 16, 1.4 * ratio, 4 * ratio) + rim * ratio);
+      const [across, down] = [(left + right) >> 1, (top + bottom) >> 1];
+      if (!areFew) return context.fillRect(across - radius, down - radius, 2 * radius, 2 * radius);
+      context.beginPath();
+      context.arc(across, down, radius, 0, 2 * Math.PI);
+      context.fill();
+    };
+    const mark = this.marksAs === "dots" ? dot : frame;
     context.fillStyle = "#000";
-    if (shown.length <= MOST_RIMS) for (const box of shown) frame(box, line + 1);
+    if (areFew) for (const box of shown) mark(box, 1);
     for (const label of new Set(shown.map((box) => box[4]))) {
       context.fillStyle = colourOf(label, this.photo.labels);
-      for (const box of shown) if (box[4] === label) frame(box, line);
+      for (const box of shown) if (box[4] === label) mark(box, 0);
     }
   }
 }
