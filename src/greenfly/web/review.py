@@ -18,6 +18,7 @@ from greenfly.core.ranges import spread
 from greenfly.monitor.records import RANGE_DEVIATIONS
 
 _SAME_INSECT = 0.3
+_RESHAPED = 0.25  # of the smaller box
 
 CountRecord = dict[str, Any]
 """What `greenfly count --json` gives."""
@@ -64,7 +65,13 @@ class Review:
 
     @property
     def tapped(self) -> list[Box]:
-        return [box for box in self.own if _as_point_if_tapped(box) != box]
+        """A tap gives an exact square as large as its neighbours, which says nothing of this insect's size.
+
+        The page keeps it so when it is moved, and never makes a drawn or resized box so. A model's box may be square.
+        """
+        relabelled = {box[:4] for box in self.removed}
+        squares = (box for box in self.own if abs((box[2] - box[0]) - (box[3] - box[1])) < 0.015)
+        return [box for box in squares if box[:4] not in relabelled]
 
     def after(self, proposed: list[Box]) -> "Review":
         """This review, with what the user has made of a model's boxes."""
@@ -73,9 +80,11 @@ class Review:
         return replace(self, own=own, removed=removed)
 
     def marks(self) -> list[Box]:
-        """What the user has pointed out. A relabelled box, or one of two on an insect, is no background."""
-        false = compress(self.removed, ~_lie_on(self.removed, self.boxes))
-        return [*map(_as_point_if_tapped, self.own), *((*box[:4], BACKGROUND) for box in false)]
+        """What the user has pointed out. A changed box, or one of two on an insect, is no background."""
+        tapped = set(self.tapped)
+        false = compress(self.removed, ~(_lie_on(self.removed, self.boxes) | _were_reshaped(self.removed, self.own)))
+        own = (_as_point(box) if box in tapped else box for box in self.own)
+        return [*own, *((*box[:4], BACKGROUND) for box in false)]
 
     def is_open(self, boxes: list[Box]) -> NDArray[np.bool_]:
         """Which of these finds the user has had no say on, and would change the count by ruling on."""
@@ -178,11 +187,20 @@ def within(boxes: list[Box], region: Polygon | None) -> NDArray[np.bool_]:
     )
 
 
-def _as_point_if_tapped(box: Box) -> Box:
-    """A tap gives a square as large as its neighbours, which says nothing of this insect's size."""
+def _as_point(box: Box) -> Box:
     x1, y1, x2, y2, label = box
     x, y = (x1 + x2) / 2, (y1 + y2) / 2
-    return (x, y, x, y, label) if abs((x2 - x1) - (y2 - y1)) < 0.015 else box
+    return x, y, x, y, label
+
+
+def _were_reshaped(removed: list[Box], own: list[Box]) -> NDArray[np.bool_]:
+    """Which of the removed boxes share much with one of the user's, however unlike their sizes."""
+    old, new = as_boxes(removed).corners, as_boxes(own).corners
+    one, other, _ = overlaps(old, new)
+    old, new = old[one], new[other]
+    shared = (np.minimum(old[:, 2:], new[:, 2:]) - np.maximum(old[:, :2], new[:, :2])).prod(1)
+    smaller = np.minimum((old[:, 2:] - old[:, :2]).prod(1), (new[:, 2:] - new[:, :2]).prod(1))
+    return np.isin(np.arange(len(removed)), one[shared >= _RESHAPED * smaller])
 
 
 def _lie_on(boxes: list[Box], others: list[Box]) -> NDArray[np.bool_]:

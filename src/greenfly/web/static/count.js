@@ -65,7 +65,7 @@ export async function countPage(_, signal, redraw) {
     const twice = counted.filter((item) => !item.photo.new).length;
     if (opensReview && total === 1 && counted.length) {
       if (twice) toast("This photo is here already, so it counts once. Its tags are unchanged.");
-      return (location.hash = `#/review?id=${counted[0].photo.id}`);
+      return (location.hash = `#/review?id=${counted[0].photo.id}&from=camera`);
     }
     const retry = () => upload(failed.map(({ file, tags }) => [file, tags]));
     fill(results, total > 0 && [

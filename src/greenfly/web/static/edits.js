@@ -1,19 +1,8 @@
 // A photo's review: the changes to it, and undoing them.
 
 import { Saving } from "./saving.js";
+import { centreOf, isInside, isNear, nearestFirst, tappedBox } from "./shapes.js";
 
-const MOST_CORNERS = 2000;
-
-export function isInside([x, y], outline) {
-  let inside = false;
-  outline.forEach(([x1, y1], index) => {
-    const [x2, y2] = outline.at(index - 1);
-    if (y1 > y !== y2 > y && x < x1 + ((y - y1) * (x2 - x1)) / (y2 - y1)) inside = !inside;
-  });
-  return inside;
-}
-
-const centreOf = ([x1, y1, x2, y2]) => [(x1 + x2) / 2, (y1 + y2) / 2];
 const isSame = (box) => (other) => box.every((value, index) => value === other[index]);
 const without = (boxes, box) => boxes.filter((other) => !isSame(box)(other));
 
@@ -49,6 +38,10 @@ export class Edits {
     return this.#past.length > 0;
   }
 
+  get canRedo() {
+    return this.#future.length > 0;
+  }
+
   // Whether that review was come by, and not undone.
   restsOn(review) {
     return this.review === review || this.#past.includes(review);
@@ -67,26 +60,28 @@ export class Edits {
   }
 
   // The box whose middle is nearest, of those within `reach` of the point.
-  boxAt([x, y], reach) {
-    const near = this.review.boxes.filter(([x1, y1, x2, y2]) => x > x1 - reach && x < x2 + reach && y > y1 - reach && y < y2 + reach);
-    return this.#nearest(near, [x, y])[0];
+  boxAt(point, reach) {
+    return nearestFirst(this.review.boxes.filter((box) => isNear(point, box, reach)), point)[0];
   }
 
   // A new box is as large as its neighbours.
-  add(point, label, usualSide) {
-    const sides = this.#nearest(this.review.boxes, point).slice(0, 7).map(([x1, y1, x2, y2]) => (x2 - x1 + y2 - y1) / 2).sort((a, b) => a - b);
-    const reach = Math.max((sides[sides.length >> 1] ?? usualSide) / 2, 1);
-    const corners = [-reach, reach].flatMap((step) => this.#clipped([point[0] + step, point[1] + step]));
-    this.change({ boxes: [...this.review.boxes, [...corners, label]] });
+  addAt(point, label, usualSide) {
+    const sides = nearestFirst(this.review.boxes, point).slice(0, 7).map(([x1, y1, x2, y2]) => (x2 - x1 + y2 - y1) / 2).sort((a, b) => a - b);
+    this.add([...tappedBox(point, sides[sides.length >> 1] ?? usualSide, this.photo), label]);
+  }
+
+  // The very same box again would be one insect counted twice.
+  add(box) {
+    if (!this.review.boxes.some(isSame(box))) this.change({ boxes: [...this.review.boxes, box] });
   }
 
   remove(box) {
     if (this.#confirmed.has(box)) return this.reject(box);
-    this.change({ boxes: this.review.boxes.filter((other) => other !== box) });
+    this.change({ boxes: without(this.review.boxes, box) });
   }
 
-  relabel(box, label) {
-    this.change({ boxes: this.review.boxes.map((other) => (other === box ? [...box.slice(0, 4), label] : other)) });
+  replace(old, box) {
+    if (!isSame(old)(box)) this.change({ boxes: this.review.boxes.map((other) => (isSame(old)(other) ? box : other)) });
   }
 
   // Whether the user has yet to rule on a find, which may have fallen short of being counted.
@@ -103,11 +98,6 @@ export class Edits {
     this.change({ boxes: without(this.review.boxes, box), proposed: [...without(this.review.proposed, box), box] });
   }
 
-  outline(points) {
-    const step = Math.ceil(points.length / MOST_CORNERS);
-    return points.filter((_, index) => index % step === 0).map((point) => this.#clipped(point));
-  }
-
   change(changes) {
     this.#past.push(this.review);
     this.#future = [];
@@ -119,7 +109,7 @@ export class Edits {
   }
 
   redo() {
-    if (this.#future.length) this.#past.push(this.review), this.#become(this.#future.pop());
+    if (this.canRedo) this.#past.push(this.review), this.#become(this.#future.pop());
   }
 
   // Resolves to whether the server has every change. Those that it lacks are in the queue, so the page may be left.
@@ -130,15 +120,5 @@ export class Edits {
   #become(review) {
     this.#saving.keep(review);
     this.onChange();
-  }
-
-  #nearest(boxes, [x, y]) {
-    const distance = (box) => Math.hypot(centreOf(box)[0] - x, centreOf(box)[1] - y);
-    return boxes.map((box) => [distance(box), box]).sort((a, b) => a[0] - b[0]).map((pair) => pair[1]);
-  }
-
-  #clipped([x, y]) {
-    const within = (value, most) => Math.min(Math.max(Math.round(value * 100) / 100, 0), most);
-    return [within(x, this.photo.width), within(y, this.photo.height)];
   }
 }

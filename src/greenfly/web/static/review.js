@@ -2,134 +2,149 @@
 
 import { get, request } from "./api.js";
 import { button, dialog, fill, form, h, icon, table, toast } from "./dom.js";
-import { Edits, isInside } from "./edits.js";
+import { Edits } from "./edits.js";
 import { capital, day, many, number, span } from "./format.js";
+import { Gestures } from "./gestures.js";
 import { address, deletePhoto } from "./photos.js";
 import { loadPhoto } from "./saving.js";
-import { askForLength, clearScale, measuresOf } from "./scale.js";
+import { measuresOf } from "./scale.js";
 import { tagFields, tagsOf } from "./tags.js";
 import { Teaching, askForLabel } from "./teaching.js";
+import { toolsFor } from "./tools.js";
 import { Viewer, colourOf } from "./viewer.js";
 
-// Each tool's key, title and hint.
-const TOOLS = {
-  mark: ["a", "Mark", "Tap to add one. Tap a box to remove it."],
-  label: ["l", "Label", "Choose a label, then tap a box."],
-  region: ["r", "Region", "Draw around what to count. Tap to count it all again."],
-  part: ["p", "Part done", "Draw around a part in which all are marked. Tap one to remove it."],
-  scale: ["s", "Scale", "Drag along a ruler or a board's edge. Tap to clear the scale."],
-};
 const OTHER_KEYS = [
-  ["1 to 9", "Choose a label"], ["F", "Find more like these"], ["Z, Shift Z", "Undo, redo"], ["H", "Hide or show the boxes"], ["+, -, 0", "Zoom in, out, fit"],
-  ["Arrows", "Pan"], ["Enter", "Mark as checked, and go on"], ["N, B", "Next photo, or the one before"], ["Esc", "Back to the list"],
+  ["1 to 9", "Choose a label"], ["F", "Find more like these"], ["Z, Shift Z", "Undo, redo"], ["D, H", "Dots; hide the marks"], ["+, -, 0", "Zoom in, out, fit"],
+  ["Arrows", "Move a cross. With Shift, drag"], ["Space", "Tap at the cross"], ["Delete", "Remove the selected box"],
+  ["Enter", "Mark as checked, and go on"], ["N, B", "Next photo, or the one before"], ["Esc", "Put the tool down, or go back"],
 ];
+const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const NEIGHBOURS = 500;
+const DOTS_FROM = 100;
+// A photo can be checked only once it has been in sight.
+const SEEN_MS = 700;
 
-export async function reviewPage({ id, ...list }, signal, redraw) {
+export async function reviewPage({ id, from, ...list }, signal, redraw) {
   const photo = await loadPhoto(id);
   if (!photo.digest) throw new Error("This count has no photo.");
-  const neighbours = get("/photos", { ...list, limit: NEIGHBOURS }).then(({ photos }) => photos.filter((each) => each.digest && !each.deleted));
-  let tool = "mark";
-  let label = "aphid";
+  const neighbours = get("/photos", { ...list, limit: NEIGHBOURS }).then(({ photos }) => photos.filter((each) => each.digest && !each.deleted), () => []);
+  const isFromCamera = from === "camera";
+  const chosen = { tool: "look", label: "aphid", dots: photo.boxes.length >= DOTS_FROM, hidden: false };
+  let isSeen = false;
 
-  const canvas = h("canvas", { ariaLabel: `${photo.name}, with its boxes` });
+  const canvas = h("canvas", { ariaLabel: `${photo.name}, with its boxes`, tabIndex: 0 });
   const edits = new Edits(photo, update);
-  const viewer = new Viewer(canvas, photo, { onTap, onOutline }, signal);
+  const viewer = new Viewer(canvas, photo, signal);
+  const gestures = new Gestures(viewer, signal);
+  const tools = toolsFor(edits, viewer, chosen, () => use("look"));
   const teaching = new Teaching(edits, viewer, update);
-  viewer.load(`/api/photos/${photo.id}/picture`).catch((error) => signal.aborted || toast(error.message));
+  viewer.load(`/api/photos/${photo.id}/picture`).then(
+    () => setTimeout(() => ((isSeen = true), update()), SEEN_MS),
+    (error) => signal.aborted || toast(error.message, { title: "Try again", run: redraw }),
+  );
 
-  function onTap(point, reach) {
-    const { region, checked_regions } = edits.review;
-    if (!viewer.showsBoxes || point[0] < 0 || point[1] < 0 || point[0] > photo.width || point[1] > photo.height) return;
-    const box = edits.boxAt(point, reach);
-    if (tool === "mark") box ? edits.remove(box) : edits.add(point, label, 24 / viewer.scale);
-    if (tool === "label" && box) edits.relabel(box, label);
-    if (tool === "region" && region) edits.change({ region: null, checked: false });
-    if (tool === "scale") clearScale(edits);
-    if (tool === "part") edits.change({ checked_regions: checked_regions.filter((outline) => !isInside(point, outline)) });
-  }
+  const choose = (choice) => (Object.assign(chosen, choice), update());
+  const use = (tool) => choose({ tool, hidden: false });
+  // A label always brings the tool that gives it, so what the next tap does never depends on what came before.
+  const useLabel = (label) => label && choose({ label, tool: "label", hidden: false });
+  const toggle = (name) => () => choose({ hidden: false, [name]: !chosen[name] });
 
-  // Another region may hold ground that nobody has checked.
-  function onOutline(points) {
-    const outline = edits.outline(points);
-    if (tool === "scale") askForLength(edits, ...points);
-    else edits.change(tool === "region" ? { region: outline, checked: false } : { checked_regions: [...edits.review.checked_regions, outline] });
-    choose({ tool: "mark" });
-  }
-
-  function choose(choice) {
-    ({ tool = tool, label = label } = choice);
-    update();
-  }
-
-  function useNewLabel(name) {
-    choose({ label: name });
-    labels.querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "center" });
+  function useNewLabel(label) {
+    useLabel(label);
+    chips.get(label).scrollIntoView({ block: "nearest", inline: "center" });
   }
 
   async function leave(step) {
     await edits.save();
-    const photos = await neighbours;
-    const next = step && photos[photos.findIndex((each) => each.id === photo.id) + step];
-    location.hash = next ? address("review", { ...list, id: next.id }) : address("photos", list);
+    const photos = step && !isFromCamera ? await neighbours : [];
+    const next = photos[photos.findIndex((each) => each.id === photo.id) + step];
+    if (!signal.aborted) location.hash = isFromCamera ? "#/count" : next ? address("review", { ...list, id: next.id }) : address("photos", list);
   }
-  const check = () => (edits.review.checked || edits.change({ checked: true }), leave(1));
-  const toggleBoxes = () => ((viewer.showsBoxes = !viewer.showsBoxes), update());
 
+  // While the next photo loads, neither button does anything more.
+  async function check() {
+    if (!isSeen) return;
+    isSeen = false;
+    if (!edits.review.checked) edits.change({ checked: true });
+    await leave(1);
+  }
+
+  const removeSelected = () => viewer.selected && edits.remove(viewer.selected);
   // A held Enter would mark photo after photo as checked, unseen.
   const keys = {
-    ...Object.fromEntries(Object.entries(TOOLS).map(([name, [key]]) => [key, () => choose({ tool: name })])),
-    ...Object.fromEntries(Array.from({ length: 9 }, (_, index) => [index + 1, () => choose({ label: photo.labels[index] })])),
-    z: (event) => (event.shiftKey ? edits.redo() : edits.undo()),
-    f: () => teaching.findMore(), h: toggleBoxes, enter: (event) => event.repeat || check(), n: () => leave(1), b: () => leave(-1), escape: () => leave(0), "?": showKeys,
-    "+": () => viewer.zoom(1.5), "=": () => viewer.zoom(1.5), "-": () => viewer.zoom(1 / 1.5), 0: () => viewer.fit(),
-    arrowleft: () => viewer.pan(120, 0), arrowright: () => viewer.pan(-120, 0), arrowup: () => viewer.pan(0, 120), arrowdown: () => viewer.pan(0, -120),
+    ...Object.fromEntries(Object.entries(tools).map(([name, { key }]) => [key, () => use(name)])),
+    ...Object.fromEntries(Array.from({ length: 9 }, (_, index) => [index + 1, () => useLabel(photo.labels[index])])),
+    ...Object.fromEntries(Object.entries(ARROWS).map(([key, direction]) => [key, (event) => gestures.step(direction, event)])),
+    " ": (event) => event.repeat || gestures.tapAtCross(), delete: removeSelected, backspace: removeSelected,
+    z: (event) => (event.shiftKey ? edits.redo() : edits.undo()), f: () => teaching.findMore(), d: toggle("dots"), h: toggle("hidden"),
+    enter: (event) => event.repeat || check(), n: () => leave(1), b: () => leave(-1), escape: () => (chosen.tool === "look" ? leave(0) : use("look")),
+    "+": () => viewer.zoom(1.5), "=": () => viewer.zoom(1.5), "-": () => viewer.zoom(1 / 1.5), 0: () => viewer.fit(), "?": () => showKeys(tools),
   };
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const isTaken = document.querySelector("dialog") || ((event.ctrlKey || event.metaKey || event.altKey) && key !== "z");
-    if (isTaken || !keys[key] || (key === "enter" && event.target.matches("button:focus-visible"))) return;
+    if (isTaken || !keys[key] || (["enter", " "].includes(key) && event.target.matches("button"))) return;
     event.preventDefault();
     keys[key](event);
   }, { signal });
 
-  const [name, total, measured, labels, hint, tools, problem, finish] = [".name", ".total", "p.measured", ".labels", "p.hint", ".tools", ".problem", ".finish"].map((each) => h(each));
+  // Buttons are made once, since one that is rebuilt under a finger loses its tap.
+  const [name, total, measured, hint, problem] = [".name", ".total", "p.measured", "p.hint", ".problem"].map((each) => h(each));
   const small = (picture, title, action) => Object.assign(button(".round", action, icon(picture)), { ariaLabel: title, title });
-  const toolButton = (picture, title, action, state) => Object.assign(button(".tool", action, icon(picture), title), state);
+  const toolButton = (picture, title, key, action) => Object.assign(button(".tool", action, icon(picture), title), { title: `Key ${key.toUpperCase()}` });
+  const toolButtons = new Map(Object.entries(tools).map(([each, { title, key }]) => [each, toolButton(each, title, key, () => use(each))]));
+  const [undo, redo] = [toolButton("undo", "Undo", "z", () => edits.undo()), toolButton("redo", "Redo", "shift z", () => edits.redo())];
+  const [dots, hide] = [toolButton("dots", "Dots", "d", toggle("dots")), toolButton("eye", "Hide", "h", toggle("hidden"))];
+  const checker = button(".primary.large", check, icon("check"), "Mark as checked");
+  const reopener = button(".large", async () => edits.change({ checked: false }), icon("check"), "Checked. Reopen");
+  const newLabel = button(".chip.new", () => askForLabel(edits, useNewLabel), "+ New", h("span.desk", "label"));
+  const labels = h(".labels", newLabel);
+  const chips = new Map();
+
+  function addChip(label) {
+    const swatch = h("i");
+    swatch.style.background = colourOf(label, photo.labels);
+    chips.set(label, button(".chip", () => useLabel(label), swatch, label, h("b")));
+    newLabel.before(chips.get(label));
+  }
 
   function update() {
     const counts = edits.counts();
-    const { checked, region } = edits.review;
+    const { boxes, checked, region } = edits.review;
+    const tool = tools[chosen.tool];
+    const isReshaping = tool === tools.box;
     const count = photo.aphid_labels.reduce((sum, each) => sum + (counts.get(each) ?? 0), 0);
     const isMissing = photo.quality !== "ok" && !checked;
     const range = !region && photo.range;
-    Object.assign(viewer, { review: edits.review, isDrawing: ["region", "part", "scale"].includes(tool), isStraight: tool === "scale" }).redraw();
+    gestures.tool = chosen.hidden ? tools.look : tool;
+    canvas.dataset.tool = chosen.hidden ? "look" : chosen.tool;
+    if (gestures.tool !== tools.box || !boxes.includes(viewer.selected)) viewer.selected = null;
+    Object.assign(viewer, { review: edits.review, marksAs: chosen.hidden ? "nothing" : chosen.dots && !isReshaping ? "dots" : "boxes" }).redraw();
     fill(name, h("b", photo.place), h("span", `${day(photo.day)} · ${photo.name}`));
     fill(total,
       isMissing ? h("strong.poor", capital(photo.quality)) : h("strong", number(count, 0), h("small", count === 1 ? " aphid" : " aphids", region && " in the region")),
-      h("span", isMissing ? `This photo has no count until you check it. ${photo.retake}`
+      h("span", isMissing ? "No count until you check it."
         : photo.corrected ? `The model counted ${number(photo.model_count, 0)}.`
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
       h("span.saved", (edits.canUndo || !edits.isSaved) && edits.status),
     );
     fill(measured, measuresOf(photo));
-    const scrolled = labels.scrollLeft;
-    fill(labels, photo.labels.map((each) => {
-      const swatch = h("i");
-      swatch.style.background = colourOf(each, photo.labels);
-      return Object.assign(button(".chip", () => choose({ label: each }), swatch, each, h("b", counts.get(each) ?? 0)), { ariaPressed: each === label });
-    }), button(".chip.new", () => askForLabel(edits, useNewLabel), "+ New", h("span.desk", "label"))).scrollLeft = scrolled;
+    for (const label of photo.labels) if (!chips.has(label)) addChip(label);
+    for (const [label, chip] of chips) {
+      chip.ariaPressed = Boolean(tool.usesLabel) && label === chosen.label;
+      chip.lastChild.textContent = counts.get(label) ?? 0;
+    }
+    for (const [each, element] of toolButtons) element.ariaPressed = each === chosen.tool;
+    Object.assign(dots, { ariaPressed: chosen.dots && !isReshaping, disabled: isReshaping });
+    hide.ariaPressed = chosen.hidden;
+    undo.disabled = !edits.canUndo;
+    redo.disabled = !edits.canRedo;
+    Object.assign(checker, { hidden: checked, disabled: !isSeen });
+    Object.assign(reopener, { hidden: !checked, disabled: !isSeen });
     teaching.draw();
-    fill(hint, TOOLS[tool][2], photo.kind === "board" && " On boards, the model's split between aphid and insect is unproven.");
-    fill(tools,
-      Object.entries(TOOLS).map(([each, [key, title]]) => toolButton(each, title, () => choose({ tool: each }), { ariaPressed: each === tool, title: `Key ${key.toUpperCase()}` })),
-      toolButton("eye", "Hide", toggleBoxes, { ariaPressed: !viewer.showsBoxes, title: "Key H" }),
-      toolButton("undo", "Undo", () => edits.undo(), { disabled: !edits.canUndo, title: "Key Z" }),
-    );
+    const caution = isMissing ? photo.retake : photo.kind === "board" && "On boards, the model's split between aphid and insect is unproven.";
+    fill(hint, chosen.hidden ? "The marks are hidden, so a tap changes nothing." : (tool === tools.look && caution) || tool.hint());
     fill(problem, edits.problem && h("p", edits.problem.message));
-    fill(finish, checked
-      ? button(".large", () => edits.change({ checked: false }), icon("check"), "Checked. Tap to reopen")
-      : button(".primary.large", check, icon("check"), "Mark as checked"));
   }
 
   async function showDetails() {
@@ -150,14 +165,25 @@ export async function reviewPage({ id, ...list }, signal, redraw) {
   }
 
   update();
-  return h(".review",
-    h("header", small("back", "Back to the list", () => leave(0)), name, small("more", "Tags and deleting", showDetails), small("next", "Next photo", () => leave(1))),
+  // After a tap on a button, Enter and Space are still the photo's.
+  return h(".review", { onclick: (event) => event.detail && !document.querySelector("dialog") && canvas.focus() },
+    h("header",
+      small("back", isFromCamera ? "Back to the camera" : "Back to the list", () => leave(0)),
+      name,
+      small("more", "Tags and deleting", showDetails),
+      !isFromCamera && small("next", "Next photo", () => leave(1))),
     h(".stage", canvas, problem),
     teaching.questions,
-    h("aside", total, measured, labels, tools, hint, teaching.actions, finish, button(".quiet.desk", showKeys, "Keyboard shortcuts")),
+    h("aside",
+      total, measured, labels,
+      h(".tools", [...toolButtons.values()]),
+      hint,
+      h(".helps", undo, redo, dots, hide, teaching.actions),
+      h(".finish", isFromCamera && button(".large.again", () => leave(0), icon("camera"), "Take another"), checker, reopener),
+      button(".quiet.desk", () => showKeys(tools), "Keyboard shortcuts")),
   );
 }
 
-function showKeys() {
-  dialog("Keyboard shortcuts", table(["Key", "Does"], [...Object.values(TOOLS).map(([key, title]) => [key.toUpperCase(), title]), ...OTHER_KEYS]));
+function showKeys(tools) {
+  dialog("Keyboard shortcuts", table(["Key", "Does"], [...Object.values(tools).map(({ key, title }) => [key.toUpperCase(), title]), ...OTHER_KEYS]));
 }

@@ -9,12 +9,15 @@ import { colourOf } from "./viewer.js";
 const LINGERS_MS = 2000;
 
 export class Teaching {
-  actions = h(".actions");
+  #find = Object.assign(button("", () => this.findMore()), { title: "Key F" });
+  #keeper = button("", () => this.#keep());
+  actions = h(".actions", this.#find, this.#keeper);
   questions = h(".questions");
   #isBusy = false;
   #isPrepared = false;
   #result = null;
   #keptAt = null;
+  #drawn = [];
 
   constructor(edits, viewer, onChange) {
     Object.assign(this, { edits, viewer, onChange, path: `/photos/${edits.photo.id}` });
@@ -77,9 +80,11 @@ export class Teaching {
     const isKept = this.#keptAt === edits.review;
     const scrolled = this.questions.querySelector(".doubts")?.scrollLeft;
     if (!doubts.some(({ box }) => box === this.viewer.focus)) this.viewer.focus = null;
-    fill(this.actions,
-      Object.assign(button("", () => this.findMore(), icon("model"), this.#isBusy ? "Working…" : "Find more like these"), { disabled: this.#isBusy || checked, title: "Key F" }),
-      taught && Object.assign(button("", () => this.#keep(), isKept && icon("check"), isKept ? "Kept" : "Keep for place"), { disabled: this.#isBusy || isKept }));
+    show(this.#find, this.#isBusy ? "Working…" : "Find more like these", { disabled: this.#isBusy || checked });
+    show(this.#keeper, isKept ? "Kept" : "Keep for place", { hidden: !taught, disabled: this.#isBusy || isKept });
+    const drawn = [result, ...doubts];
+    if (drawn.length === this.#drawn.length && drawn.every((each, index) => each === this.#drawn[index])) return;
+    this.#drawn = drawn;
     fill(this.questions,
       result && h("header",
         h("p", { role: "status" }, h("b", result.summary), doubts.length > 0 && " Least sure:"),
@@ -98,6 +103,12 @@ export class Teaching {
       answer("check", `Yes, ${box[4]}`, () => this.edits.confirm(box)),
       answer("cross", `No ${box[4]}`, () => this.edits.reject(box)));
   }
+}
+
+// A button that is rebuilt under a finger loses its tap.
+function show(element, text, state) {
+  if (element.textContent !== text) element.textContent = text;
+  Object.assign(element, state);
 }
 
 function summary(before, after) {

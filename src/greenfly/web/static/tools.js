@@ -77,7 +77,7 @@ export function toolsFor(edits, viewer, chosen, putDown) {
     remove: { key: "x", title: "Remove", hint: () => "Tap the middle of each wrong mark.", tap: onBox((box) => edits.remove(box)) },
     label: {
       key: "l", title: "Label", usesLabel: true, hint: () => `Tap a marked insect to call it ${chosen.label}. For a missed one, choose Add.`,
-      tap: onBox((box) => box[4] === chosen.label || edits.replace(box, [...box.slice(0, 4), chosen.label])),
+      tap: onBox((box) => edits.replace(box, [...box.slice(0, 4), chosen.label])),
     },
     box: {
       key: "e", title: "Box", usesLabel: true, hint: () => "Drag to draw a box. Tap one, then drag it or a corner. Two fingers pan.",
