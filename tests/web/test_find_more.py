@@ -107,3 +107,22 @@ def test_only_a_box_that_left_nothing_behind_is_background_and_a_tap_is_a_point(
         (105, 5, 105, 5, "aphid"),
         (80, 0, 90, 12, "background"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("changed", "is_background"),
+    [
+        ((0, 0, 10, 12, "aphid"), False),  # shrunk onto one insect
+        ((25, 0, 65, 30, "aphid"), False),  # moved by more than half
+        ((0, 0, 120, 90, "aphid"), False),
+        ((39, 0, 79, 30, "aphid"), True),  # moved off what it was on
+    ],
+)
+def test_a_reshaped_box_teaches_its_size_and_does_not_call_its_insect_background(changed, is_background):
+    marks = Review([changed]).after([(0, 0, 40, 30, "aphid")]).marks()
+    assert marks == [changed] + [(0, 0, 40, 30, "background")] * is_background
+
+
+def test_a_models_square_box_keeps_its_size_when_it_is_relabelled():
+    review = Review([(0, 0, 10, 10, "mummy")]).after([(0, 0, 10, 10, "aphid")])
+    assert (review.marks(), review.tapped) == (review.boxes, [])
