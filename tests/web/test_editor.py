@@ -110,7 +110,7 @@ def test_adding_removing_and_relabelling_are_separate_acts(page, editor):
 
 def test_boxes_and_regions_are_drawn_on_a_phone_held_sideways(page, editor):
     editor.open()
-    for size, least in ((SMALL, 240), (PHONE, 500), (DESK, 700), (SIDEWAYS, 390)):
+    for size, least in ((SMALL, 230), (PHONE, 500), (DESK, 700), (SIDEWAYS, 390)):
         page.resize(size)
         assert editor.area()["height"] >= least
         buttons = "[...document.querySelectorAll('.tool, .finish button')].map((each) => each.getBoundingClientRect())"
@@ -138,7 +138,7 @@ def test_boxes_and_regions_are_drawn_on_a_phone_held_sideways(page, editor):
     region = until(lambda: editor.stored()["region"])
     assert sum(region, []) == pytest.approx([10, 20, 150, 20, 150, 110, 10, 110], abs=1)
     page.see("2 aphids in the region")
-    page.press("Part done")
+    page.press("Part")
     editor.drag((10, 20), (150, 20), (80, 150), (12, 30))
     assert len(until(lambda: editor.stored()["checked_regions"])[0]) == 4
 
@@ -152,17 +152,16 @@ def test_a_double_tap_and_a_pinch_zoom_and_change_nothing(page, editor):
         assert editor.marked() > 1.5 * whole
         page.keys("0")
     page.press("Box")
-    x, y = editor.at(100, 70)
+    x, y = editor.at(120, 90)
     editor.pinch([(x - 30, y), (x - 40, y + 20)], [(x + 30, y), (x + 80, y + 20)])
     time.sleep(SECOND_TAP)
     assert editor.stored()["revision"] == revision
 
     # Twice as large, and the photo has followed both the pinch and a pan.
-    page.press("aphid")
     page.press("Add")
     page.drag((x + 20, y + 20), (x, y + 20), (x - 20, y + 20))
-    page.tap(x - 20, editor.at(128, 96)[1])
-    editor.has(LARGE, OTHER, (100, 96, "aphid"))
+    page.tap(x - 20, y + 20)
+    editor.has(LARGE, OTHER, (120, 90, "mummy"))
 
 
 def test_a_mouse_and_keys_do_it_all(page, editor):

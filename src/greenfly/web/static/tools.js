@@ -94,7 +94,7 @@ export function toolsFor(edits, viewer, chosen, putDown) {
       drag: dragOutline(setRegion),
     },
     part: {
-      key: "p", title: "Part done", hint: () => "Drag across or around a part in which all are marked. Tap one to remove it.",
+      key: "p", title: "Part", hint: () => "Drag across or around a part in which all are marked. Tap one to remove it.",
       tap: removePart,
       drag: dragOutline((outline) => edits.change({ checked_regions: [...edits.review.checked_regions, outline] })),
     },
