@@ -15,11 +15,17 @@ const PATH_STEP = 6;
 export function toolsFor(edits, viewer, chosen, putDown) {
   const { photo } = edits;
   const inPhoto = (length) => length / viewer.scale;
-  const onBox = (act) => (point, reach) => {
+
+  function remove(point, reach) {
     const box = edits.boxAt(point, reach);
-    if (box) act(box);
+    if (box) edits.remove(box);
+  }
+
+  function relabel(point, reach) {
+    const box = edits.boxAt(point, reach);
+    if (box) edits.replace(box, [...box.slice(0, 4), chosen.label]);
     else toast(`Nothing is marked there. To mark a missed ${chosen.label}, choose Add.`);
-  };
+  }
 
   // `shape` makes the sketch from the pointer's place, and `keep` gets the last one.
   function sketching(shape, keep) {
@@ -74,10 +80,10 @@ export function toolsFor(edits, viewer, chosen, putDown) {
       key: "a", title: "Add", usesLabel: true, hint: () => `Tap each missed ${chosen.label}, even inside another's box.`,
       tap: (point) => edits.addAt(point, chosen.label, inPhoto(FIRST_SIDE)),
     },
-    remove: { key: "x", title: "Remove", hint: () => "Tap the middle of each wrong mark.", tap: onBox((box) => edits.remove(box)) },
+    remove: { key: "x", title: "Remove", hint: () => "Tap the middle of each wrong mark.", tap: remove },
     label: {
       key: "l", title: "Label", usesLabel: true, hint: () => `Tap a marked insect to call it ${chosen.label}. For a missed one, choose Add.`,
-      tap: onBox((box) => edits.replace(box, [...box.slice(0, 4), chosen.label])),
+      tap: relabel,
     },
     box: {
       key: "e", title: "Box", usesLabel: true, hint: () => "Drag to draw a box. Tap one, then drag it or a corner. Two fingers pan.",

@@ -28,6 +28,7 @@ export class Viewer {
   #levels = [];
   #isFitted = true;
   #frame = 0;
+  #size = [0, 0];
 
   // A point of the photo lies at point x scale + (x, y) on the screen.
   constructor(canvas, photo, signal) {
@@ -138,7 +139,12 @@ export class Viewer {
     this.#frame ||= requestAnimationFrame(() => ((this.#frame = 0), this.#draw()));
   }
 
+  // What was in the middle stays there when a phone is turned.
   #resize() {
+    const [width, height] = this.#size;
+    this.#size = [this.canvas.clientWidth, this.canvas.clientHeight];
+    this.x += (this.#size[0] - width) / 2;
+    this.y += (this.#size[1] - height) / 2;
     const ratio = Math.min(devicePixelRatio, 2);
     this.canvas.width = this.canvas.clientWidth * ratio;
     this.canvas.height = this.canvas.clientHeight * ratio;
