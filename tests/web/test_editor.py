@@ -171,7 +171,9 @@ def test_a_mouse_and_keys_do_it_all(page, editor):
     editor.has(OTHER, (128, 96, "aphid"))
     page.keys(f"x{Keys.SPACE}e")
     editor.has(OTHER)
-    ActionChains(page.driver, 0).key_down(Keys.SHIFT).send_keys(Keys.LEFT * 15, Keys.UP * 15).key_up(Keys.SHIFT).perform()
+    ActionChains(page.driver, 0).key_down(Keys.SHIFT).send_keys(Keys.LEFT * 15, Keys.UP * 15).key_up(
+        Keys.SHIFT
+    ).perform()
     drawn = [112, 80, 128, 96, "aphid"]
     editor.has(OTHER, drawn)
     editor.tap(185, 130)
