@@ -19,15 +19,16 @@ import httpx2
 import numpy as np
 import psutil
 from harness import served
-from playwright.sync_api import sync_playwright
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
 
 import greenfly
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 
 RECORDS, CLIENTS, BOXES = 100_000, 8, 5_000
-WATCH_FRAMES = """() => { window.gaps = []; let last = performance.now();
-    (function next(now) { gaps.push(now - last); last = now; requestAnimationFrame(next) })(last) }"""
+WATCH_FRAMES = """window.gaps = []; let last = performance.now();
+    (function next(now) { gaps.push(now - last); last = now; requestAnimationFrame(next) })(last)"""
 
 
 def joined_photo(folder: Path) -> bytes:
@@ -52,30 +53,37 @@ def time_counting(client: httpx2.Client, photo: bytes) -> None:
 
 
 def time_browser(address: str, client: httpx2.Client, photo: bytes, folder: Path) -> None:
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("--headless", "--no-sandbox", "--window-size=1280,860"):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
+
+        def find(selector: str):
+            return WebDriverWait(page, 60, 0.01).until(lambda _: page.find_element("css selector", selector))
+
         taken = []
         for attempt in range(5):
             (folder / "photo.jpg").write_bytes(photo + bytes([attempt]))
-            page.goto(f"{address}#/count")
-            page.locator("input[capture]").wait_for(state="attached")
+            page.get(f"{address}#/count")
+            chooser = find("input[capture]")
             began = time.perf_counter()
-            page.locator("input[capture]").set_input_files(folder / "photo.jpg")
-            page.wait_for_function("() => document.querySelector('canvas[data-shown]')")
+            chooser.send_keys(str(folder / "photo.jpg"))
+            find("canvas[data-shown]")
             taken.append(time.perf_counter() - began)
         print(f"From choosing a 12 MP photo to it and its boxes on screen: {median(taken):.2f} s")
         starts = np.random.default_rng(0).uniform(0, (3970, 2970), (BOXES, 2)).tolist()
         boxes = [[x, y, x + 20, y + 20, "aphid"] for x, y in starts]
         client.put("/api/photos/5/review", json={"revision": 1, "boxes": boxes}).raise_for_status()
-        page.reload()
-        page.wait_for_timeout(2000)
-        page.keyboard.press("+")
-        page.mouse.move(400, 400)
-        page.mouse.down()
-        page.evaluate(WATCH_FRAMES)
+        page.refresh()
+        canvas = find("canvas[data-shown]")
+        webdriver.ActionChains(page).send_keys("+").perform()
+        pan = webdriver.ActionChains(page, duration=0).click_and_hold(canvas)
         for step in range(200):
-            page.mouse.move(400 + 150 * np.sin(step / 9), 400 + 100 * np.sin(step / 7))
-        gaps = page.evaluate("gaps")
+            pan.move_to_element_with_offset(canvas, 150 * np.sin(step / 9), 100 * np.sin(step / 7))
+        page.execute_script(WATCH_FRAMES)
+        pan.perform()
+        gaps = page.execute_script("return gaps")
         print(f"Panning {BOXES:,} boxes: frames of {median(gaps):.0f} ms, and {max(gaps):.0f} ms at worst")
 
 

@@ -25,7 +25,7 @@ _PROCESSES.set_forkserver_preload(["greenfly.cli.main", "greenfly.web.app", "ope
 _WATCH = b"addEventListener('error', (event) => navigator.sendBeacon('/_error', event.message));"
 
 
-def until(condition, what=None, seconds=30):
+def until(condition, what=None, seconds=20):
     """Wait for `condition()` to be true, and return it. `what()` describes a failure."""
     end = time.monotonic() + seconds
     while not (result := condition()):
@@ -52,7 +52,9 @@ class Server:
         output.write_text("")
         self._process = _PROCESSES.Process(target=_serve, args=(["--port", 0, "--store", self.store, *options], output))
         self._process.start()
-        shown = until(lambda: re.search(r"http://\S+?:(\d+)(?:\S*token=([\w-]+))?\S*\s", output.read_text("utf-8")))
+        shown = until(
+            lambda: re.search(r"http://127.0.0.1:(\d+)(?:\S*token=([\w-]+))?\S*\s", output.read_text("utf-8"))
+        )
         self.port, self.token = int(shown[1]), shown[2]
         self.api.base_url = f"http://127.0.0.1:{self.port}/api"
         self.api.headers["Authorization"] = f"Bearer {self.token}"

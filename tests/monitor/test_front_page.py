@@ -15,7 +15,6 @@ from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
 from greenfly.images.sample import render_leaf
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 LONG_NAME = "The long polytunnel behind the packing shed, east end"
 
 
@@ -108,10 +107,7 @@ def test_the_worst_photo_is_of_the_last_visit_and_has_its_boxes(cli):
     assert shown() is None
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_a_dozen_places_fit_a_sheet_and_nothing_leaves_the_screen(places):
-    from playwright.sync_api import sync_playwright
-
+def test_a_dozen_places_fit_a_sheet_and_nothing_leaves_the_screen(places, blank_page):
     asking = [
         visit(f"{LONG_NAME} {name}", ago, count, kind, 4)
         for name in "ABCDEFGHIJ"
@@ -121,14 +117,16 @@ def test_a_dozen_places_fit_a_sheet_and_nothing_leaves_the_screen(places):
     trial = [visit(plot, ago, n, treatment=arm) for plot, arm, after in arms for ago, n in ((7, 20), (0, after))]
     assert len(places(*asking, *trial)) == 12
     assert front_of().count('class="ask"') >= 10
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        page.goto(Path("out/report.html").resolve().as_uri())
-        assert page.get_by_role("heading", name="Efficacy").count()
-        for width in (320, 390, 700, 980, 1100):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.evaluate("[...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth)")
-        page.evaluate("document.querySelector('.details').remove()")
-        for paper in ("A4", "Letter"):
-            assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
+    page = blank_page
+    page.driver.get(Path("out/report.html").resolve().as_uri())
+    page.find("h2, h3", "Efficacy")
+    for width in (320, 390, 700, 980, 1100):
+        page.resize((width, 800))
+        assert page.fits()
+        assert page.js("return [...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth)")
+    page.js("document.querySelector('.details').remove()")
+    if page.engine == "chromium":  # WebKit's driver cannot print.
+        for width, height in ((8.27, 11.69), (8.5, 11)):
+            paper = {"paperWidth": width, "paperHeight": height}
+            printed = base64.b64decode(page.driver.execute_cdp_cmd("Page.printToPDF", paper)["data"])
+            assert len(re.findall(rb"/Type /Page\b", printed)) == 1

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -39,19 +36,3 @@ def two_colours():
         return encode_jpeg(pixels), boxes.centres[::2].tolist()
 
     return render
-
-
-@pytest.fixture(scope="session")
-def serving():
-    """The real command, on a free port of this computer."""
-
-    @contextmanager
-    def serve(store):
-        command = [sys.executable, "-m", "greenfly", "serve", "--port", "0", "--store", store]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                yield process.stdout.readline().split()[1], process
-            finally:
-                process.kill()
-
-    return serve

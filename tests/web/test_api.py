@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import httpx2
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
@@ -253,13 +252,11 @@ def test_with_a_token_every_route_needs_it(tmp_path):
         assert phone.get("/api/photos", headers={"host": "other.example"}).status_code == 403
 
 
-def test_what_was_confirmed_survives_a_kill_and_a_backup(serving, tmp_path, leaves, cli):
-    with serving(tmp_path / "store") as (address, process), httpx2.Client(base_url=address, trust_env=False) as client:
-        assert address.startswith("http://127.0.0.1:")
-        photo = client.post("/api/photos", files={"photo": leaves[0].photo.read_bytes()}).json()
-        review(client, photo, boxes=[[1, 1, 9, 9, "aphid"]])
-        assert cli("backup", "copy/greenfly.sqlite", "--store", "store").status == 0
-        process.kill()
+def test_what_was_confirmed_survives_a_kill_and_a_backup(server, tmp_path, leaves, cli):
+    server.api.post("/photos", files={"photo": leaves[0].photo.read_bytes()})
+    server.api.put("/photos/1/review", json={"revision": 1, "boxes": [[1, 1, 9, 9, "aphid"]]})
+    assert cli("backup", "copy/greenfly.sqlite", "--store", "store").status == 0
+    server.kill()
     assert "never overwritten" in cli("backup", "copy/greenfly.sqlite", "--store", "store").stderr
     for folder in ("store", "copy"):
         with TestClient(create_app(Service(tmp_path / folder)), "http://localhost") as again:
