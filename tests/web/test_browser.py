@@ -131,7 +131,7 @@ def test_from_a_batch_to_a_decision(page, server, leaves, tmp_path):
     assert page.fits()
 
     page.press("Trends")
-    page.press(NAME, "h2, h3")
+    page.press(NAME, "h2 a")
     page.see("Set a threshold", ".trend .verdict")
     page.fill("Rule", "My own, as for pepper")
     page.fill("threshold", "5")
@@ -174,6 +174,7 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
     page.press("Count")
     page.press("Log it without a photo")
     page.see("Your last photo here is from 4 Jun 2020")
+    page.gone(".shield")
     page.fill("Date", "2020-06-04")
     page.press("Log it without a photo")
     page.see("Logged a clean leaf")
