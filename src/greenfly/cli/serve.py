@@ -1,7 +1,6 @@
 """`greenfly serve` and `greenfly backup`."""
 
 import gc
-import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +18,9 @@ def serve(
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="0 takes any that is free.")] = 8000,
     store: Store = _DEFAULT_STORE,
     lan: Annotated[bool, typer.Option("--lan", help="Open the app to phones on this network, behind a token.")] = False,
+    unpair: Annotated[
+        bool, typer.Option("--unpair", help="Make a new token, so that every phone must scan again.")
+    ] = False,
     rules: Rules = None,
 ) -> None:
     """Start the app for counting, reviewing and trends, to open in a browser."""
@@ -27,10 +29,14 @@ def serve(
     import segno
 
     from greenfly.web.app import LOOPBACK, create_app, lan_address, listen, run
+    from greenfly.web.guard import pairing_token
     from greenfly.web.service import Service
 
     with listen(port, lan) as listener:
-        service, token = Service(store.expanduser(), rules), secrets.token_urlsafe(16) if lan else None
+        service = Service(store.expanduser(), rules)
+        if unpair:
+            pairing_token(store.expanduser(), renew=True)
+        token = pairing_token(store.expanduser()) if lan else None
         ending = f":{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
         show_note(f"The store is {service.database.path}. Ctrl-C stops the app.")
         print(f"Open http://{LOOPBACK}{ending}", flush=True)

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,18 @@ class ConflictError(GreenflyError):
     """The request rests on a state that has changed since."""
 
 
+@dataclass
+class Joint:
+    on_start: Callable[[Connection], None]
+    ending: ExitStack
+    connection: Connection | None = None
+    """None until the first write."""
+
+
 class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
+        self._thread = threading.local()
         self._idle: list[Connection] = []
         self._writing = threading.Lock()  # SQLite's own wait is by sleeping, and so is unfair under load.
         try:
@@ -43,6 +53,9 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        if (joint := self._joint) and joint.connection:
+            yield joint.connection
+            return
         try:
             connection = self._idle.pop()
         except IndexError:
@@ -55,8 +68,43 @@ class Database:
             self._idle.append(connection)
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """All of the changes or none. Once it ends, they are on the disk."""
+    def writing(self, apart: bool = False) -> Iterator[Connection]:
+        """All of the changes or none. Once it ends they are on the disk, or within `joining`, once that ends.
+
+        One that is `apart` starts no joint transaction, which would keep others waiting through slow work after it.
+        """
+        joint = self._joint
+        if joint is None or (apart and not joint.connection):
+            with self._transaction() as connection:
+                yield connection
+            return
+        if not joint.connection:
+            joint.connection = joint.ending.enter_context(self._transaction())
+            joint.on_start(joint.connection)
+        yield joint.connection
+
+    @contextmanager
+    def joining(self, on_start: Callable[[Connection], None]) -> Iterator[Joint]:
+        """This thread's writes are one transaction, from the first of them until this ends."""
+        try:
+            with ExitStack() as ending:
+                self._thread.joint = Joint(on_start, ending)
+                yield self._thread.joint
+        finally:
+            self._thread.joint = None
+
+    def commit(self) -> None:
+        """End this thread's joint transaction early."""
+        if joint := self._joint:
+            joint.connection = None
+            joint.ending.close()
+
+    @property
+    def _joint(self) -> Joint | None:
+        return getattr(self._thread, "joint", None)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
         with self._writing, self.reading() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection

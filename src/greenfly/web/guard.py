@@ -3,6 +3,7 @@
 import ipaddress
 import secrets
 from contextlib import suppress
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -10,16 +11,35 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from greenfly.errors import GreenflyError
+
 MAX_UPLOAD_BYTES = 256 * 2**20  # A 50 MP TIFF takes 150.
 MAX_JSON_BYTES = 16 * 2**20
 
 _COOKIE = "greenfly-token"
+_COOKIE_DAYS = 400  # Browsers keep none for longer.
+_TOKEN_BYTES = 16
+_TOKEN_FILE = "pairing-token"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+
+
+def pairing_token(store: Path, renew: bool = False) -> str:
+    """It lies beside the database, so that backups do not hold it. A new one unpairs every device."""
+    path = store / _TOKEN_FILE
+    try:
+        token = "" if renew or not path.exists() else path.read_text("ascii", "ignore").strip()
+        if len(token) < _TOKEN_BYTES:
+            path.unlink(missing_ok=True)
+            path.touch(mode=0o600)
+            path.write_text(token := secrets.token_urlsafe(_TOKEN_BYTES), "ascii")
+    except OSError as error:
+        raise GreenflyError(f"{path}: the pairing cannot be kept ({error.strerror}). Change --store.") from error
+    return token
 
 
 class Guard:
@@ -67,12 +87,12 @@ class Guard:
             return None
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):
             welcome = RedirectResponse("/", 303)  # so the token leaves the address bar
-            welcome.set_cookie(_COOKIE, self._token, max_age=30 * 86_400, httponly=True, samesite="lax")
+            welcome.set_cookie(_COOKIE, self._token, max_age=_COOKIE_DAYS * 86_400, httponly=True, samesite="lax")
             return welcome
         offered = request.cookies.get(_COOKIE, ""), request.headers.get("authorization", "").removeprefix("Bearer ")
         if any(map(self._is_token, offered)):
             return None
-        return _refusal(401, "Scan the code that `greenfly serve --lan` shows. It changes at every start.")
+        return _refusal(401, "This device is not paired. Scan the code that `greenfly serve --lan` shows.")
 
     def _is_own(self, host: str) -> bool:
         """Any other name could be a stranger's, pointed at this computer. An address cannot be."""

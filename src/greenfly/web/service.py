@@ -63,20 +63,20 @@ class Service:
         self.tasks.stop()
         self.database.close()
 
-    def add_photo(self, data: bytes, name: str, tags: dict[str, Any]) -> tuple[int, bool]:
+    def add_photo(self, data: bytes, name: str, tags: dict[str, Any], today: date) -> tuple[int, bool]:
         """The photo's id, and whether it is new. One that was deleted comes back with these tags, and its review."""
         digest = hashlib.sha256(data).hexdigest()
         if (known := self.photos.with_digest(digest)) is not None:
             row = self.photos.get(known).row
             if row["deleted"]:
-                self.photos.change(known, None, tags | {"day": _day(tags, row["taken"]), "deleted": False})
+                self.photos.change(known, None, tags | {"day": _day(tags, row["taken"], today), "deleted": False})
             return known, row["deleted"]
         counter = self.teacher.counter_for(tags["place"])
         with self.decoding:
             photo = read_upload(data, name, MAX_UPLOAD_PIXELS)
             counted, step = _count(counter, photo), max(max(photo.pixels.shape) // (4 * _THUMBNAIL), 1)
             thumbnail = encode_jpeg(reduced(photo.pixels[::step, ::step], _THUMBNAIL), 80)
-        day = _day(tags, photo.taken)
+        day = _day(tags, photo.taken, today)
         return self.photos.add(tags | {"digest": digest, "name": name, "day": day}, counted, data, thumbnail)
 
     def switch_to(self, model: str) -> None:
@@ -131,8 +131,8 @@ def _count(counter: Counter, photo: Photo) -> Counted:
     return Counted(replace(result, detections=result.counted).to_record(), float(doubt))
 
 
-def _day(tags: dict[str, Any], taken: str | None) -> str:
-    return tags["day"] or (taken or date.today().isoformat())[:10]
+def _day(tags: dict[str, Any], taken: str | None, today: date) -> str:
+    return tags["day"] or (taken or today.isoformat())[:10]
 
 
 class StoppedError(Exception):

@@ -62,3 +62,6 @@ UPDATE places SET threshold_unit = coalesce((
 
 -- A photo's scale, from a scanner or from the user.
 ALTER TABLE photos ADD COLUMN px_per_mm REAL;
+
+-- The writes that came with a key, and their answers. `body` is JSON; that of a photo is read anew from `photo`.
+CREATE TABLE answers (key TEXT PRIMARY KEY, status INTEGER NOT NULL, body TEXT NOT NULL, photo INTEGER) WITHOUT ROWID;

@@ -65,6 +65,8 @@ class Upload(Tags):
     photo: UploadFile
     px_per_mm: PxPerMm | None = None
     day: Annotated[Day | None, BeforeValidator(lambda day: day or None)] = None
+    today: Day = Field(default_factory=date.today)
+    """The day of a photo that has no date of its own, and is given none."""
 
 
 class TypedCount(Tags):

@@ -38,14 +38,15 @@ def add_photo(upload: Annotated[Upload, Form(media_type="multipart/form-data")],
     """Count a photo and store it. One that is stored already is left as it is."""
     data = upload.photo.file.read()
     scale = {"px_per_mm": upload.px_per_mm or scanned_px_per_mm(io.BytesIO(data))}
-    number, is_new = app.add_photo(data, _name_of(upload.photo), _tags(app, upload, "photo") | scale)
-    return JSONResponse(_described(app, number) | {"new": is_new}, 201 if is_new else 200)
+    tags = _tags(app, upload, "photo", "today") | scale
+    number, is_new = app.add_photo(data, _name_of(upload.photo), tags, upload.today)
+    return JSONResponse(described(app, number) | {"new": is_new}, 201 if is_new else 200)
 
 
 @router.post("/counts")
 def add_count(typed: TypedCount, app: App) -> Response:
     """Log a unit that was counted by eye. By default it is clean."""
-    return JSONResponse(_described(app, app.photos.add_count(_tags(app, typed))), 201)
+    return JSONResponse(described(app, app.photos.add_count(_tags(app, typed))), 201)
 
 
 @router.get("/photos")
@@ -62,13 +63,13 @@ def list_photos(
 
 @router.get("/photos/{number}")
 def get_photo(number: Number, app: App) -> Response:
-    return JSONResponse(_described(app, number))
+    return JSONResponse(described(app, number))
 
 
 @router.put("/photos/{number}/tags")
 def set_tags(number: Number, tags: NewTags, app: App) -> Response:
     app.photos.change(number, tags.revision, _tags(app, tags, "revision"))
-    return JSONResponse(_described(app, number) | _following(tags.revision))
+    return JSONResponse(described(app, number) | _following(tags.revision))
 
 
 @router.put("/photos/{number}/scale")
@@ -95,7 +96,7 @@ def set_review(number: Number, review: NewReview, app: App) -> Response:
         earlier = Review(old.boxes, old.region, old.checked, old.checked_regions, taught=old.taught)
         proposed = old.proposed or [], (old.proposed or []) if review.proposed is None else review.proposed
         app.photos.revise(number, lambda stored: stored.merged(earlier.after(proposed[0]), changed.after(proposed[1])))
-        return JSONResponse(_described(app, number))
+        return JSONResponse(described(app, number))
     if review.revision is None:
         raise GreenflyError("A review needs the photo's `revision`, or the `earlier` review to be merged with.")
     app.photos.review(number, review.revision, changed, review.proposed)
@@ -156,7 +157,7 @@ def _measured(app: Service, number: int) -> dict[str, Any]:
     return row | {"measures": measures(row, review)}
 
 
-def _described(app: Service, number: int) -> dict[str, Any]:
+def described(app: Service, number: int) -> dict[str, Any]:
     row, record, review = app.photos.get(number)
     shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions", "proposed", "taught")}
     found = {"record": record, "range": record and aphid_range(record), "retake": RETAKE.get(row["quality"])}

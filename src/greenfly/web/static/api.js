@@ -4,6 +4,7 @@
 const READ_SECONDS = [8, 15, 30];
 const WRITE_SECONDS = [20, 60, 120];
 const PAUSE_MS = 400;
+const BRIEF_MS = 1500;
 const PASSING = [401, 408, 429, 502, 503, 504, 507];
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -53,12 +54,14 @@ export async function request(method, path, content) {
 
 export const get = (path, query) => request("GET", path + (query ? `?${new URLSearchParams(query)}` : ""));
 
-// For a page that must open out of reach: the last answer, if no new one comes at once.
-export function getOrLast(path, otherwise) {
+// For a page that must open out of reach: `otherwise`, if no answer comes at once.
+export const getOr = (path, otherwise) => Promise.race([attempt("GET", path, null, null, READ_SECONDS[0]).catch(() => otherwise), pause(BRIEF_MS).then(() => otherwise)]);
+
+// Likewise, but the last answer if there was one.
+export async function getOrLast(path, otherwise) {
   const name = `last ${path}`;
-  const last = JSON.parse(localStorage[name] ?? "null") ?? otherwise;
-  const fresh = get(path).then((answer) => ((localStorage[name] = JSON.stringify(answer)), answer), () => last);
-  return Promise.race([fresh, pause(1000).then(() => last)]);
+  localStorage[name] = JSON.stringify(await getOr(path, JSON.parse(localStorage[name] ?? "null") ?? otherwise));
+  return JSON.parse(localStorage[name]);
 }
 
 export function formData(values) {

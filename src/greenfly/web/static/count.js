@@ -1,17 +1,19 @@
 // Taking and dropping photos.
 
-import { get, request } from "./api.js";
+import { getOr, getOrLast } from "./api.js";
 import { button, fill, form, h, icon, toast } from "./dom.js";
 import { chosenFolder, droppedFolder, offerFolder } from "./folder.js";
 import { day, many, today } from "./format.js";
 import { photoCard } from "./photos.js";
+import { keep, queue, withdraw } from "./queue.js";
 import { tagFields, tagsOf } from "./tags.js";
 import { upload, uploads } from "./uploads.js";
 
 const SHOWN = 24;
 
 export async function countPage(_, signal, redraw) {
-  const tags = form(".card", () => {}, h("h2", "Tags for the next photos"), tagFields(JSON.parse(localStorage.tags ?? "{}"), await get("/places")));
+  const [places, { photos }] = await Promise.all([getOrLast("/places", []), getOr("/photos?limit=10", { photos: [] })]);
+  const tags = form(".card", () => {}, h("h2", "Tags for the next photos"), tagFields(JSON.parse(localStorage.tags ?? "{}"), places));
   // A unit's name, a date and being picked belong to one batch, and would spoil the next if they were remembered.
   tags.onchange = () => (localStorage.tags = JSON.stringify(tagsOf(tags), ["place", "kind", "treatment"]));
 
@@ -36,8 +38,9 @@ export async function countPage(_, signal, redraw) {
     // Apart from the photos of its visit, it would be a later visit that found no aphid.
     const last = uploads.done.findLast((item) => item.photo && item.tags.place === values.place)?.photo;
     if (!values.day && last && last.day !== today()) return toast(`Your last photo here is from ${day(last.day)}. Give the date of the clean ${values.kind}.`);
-    const { id, place } = await request("POST", "/counts", values);
-    toast(`Logged a clean ${values.kind} at ${place}.`, { title: "Undo", run: () => request("DELETE", `/photos/${id}`) });
+    const what = `clean ${values.kind} at ${values.place || "No place"}`;
+    const item = await keep("POST", "/counts", { day: today(), ...values }, { title: `A ${what}`, undo: "/photos" });
+    toast(`Logged a ${what}.`, { title: "Undo", run: () => withdraw(item) });
   }
 
   const drop = h("section.drop",
@@ -63,21 +66,21 @@ export async function countPage(_, signal, redraw) {
     const failed = done.filter((item) => item.error);
     const counted = done.filter((item) => item.photo);
     const twice = counted.filter((item) => !item.photo.new).length;
+    // An answer that comes much later must not take a scout away from the camera.
+    if (queue.hitch) opensReview = false;
     if (opensReview && total === 1 && counted.length) {
       if (twice) toast("This photo is here already, so it counts once. Its tags are unchanged.");
       return (location.hash = `#/review?id=${counted[0].photo.id}&from=camera`);
     }
-    const retry = () => upload(failed.map(({ file, tags }) => [file, tags]));
     fill(results, total > 0 && [
-      h("h2", done.length < total ? `Counting ${done.length + 1} of ${total}…` : `Counted ${many(counted.length, "photo")}`),
+      h("h2", done.length < total && queue.hitch ? `${many(total - done.length, "photo")} will be counted once greenfly is in reach` : done.length < total ? `Counting ${done.length + 1} of ${total}…` : `Counted ${many(counted.length, "photo")}`),
       done.length < total && h("progress", { max: total, value: done.length }),
       twice > 0 && h("p.muted", `Here already, and counted once: ${twice}.`),
-      failed.length > 0 && h(".notice.bad", failed.slice(0, SHOWN).map((item) => h("p", item.error)), button("", retry, `Try ${failed.length} again`)),
+      failed.length > 0 && h(".notice.bad", failed.slice(0, SHOWN).map((item) => h("p", item.error))),
       h(".grid", counted.slice(-SHOWN).reverse().map((item) => (item.card ??= photoCard(item.photo, {})))),
     ]);
   }
   uploads.addEventListener("change", showResults, { signal });
-  const { photos } = await get("/photos", { limit: 10 });
   if (uploads.total > 1) showResults();
   else fill(results, photos.length > 0 && h(".desk.results", h("h2", "Latest"), h(".grid", photos.map((photo) => photoCard(photo, {}, redraw)))));
   return h(".count", drop, results, tags);

@@ -1,13 +1,14 @@
 // The pages, by the address after the #.
 
 import { countPage } from "./count.js";
-import { fill, h, icon, toast } from "./dom.js";
+import { button, fill, h, icon, toast } from "./dom.js";
 import { modelPage } from "./model.js";
 import { photosPage } from "./photos.js";
 import { placePage } from "./place.js";
 import { reviewPage } from "./review.js";
 import { trendsPage } from "./trends.js";
 import { trialsPage } from "./trials.js";
+import { waitingBar } from "./waiting.js";
 
 const PAGES = { count: countPage, photos: photosPage, review: reviewPage, trends: trendsPage, place: placePage, trials: trialsPage, model: modelPage };
 const TABS = [["count", "camera", "Count"], ["photos", "photos", "Photos"], ["trends", "trend", "Trends"], ["trials", "flask", "Trials"], ["model", "model", "Model"]];
@@ -15,7 +16,9 @@ const PARENTS = { review: "photos", place: "trends" };
 
 const links = TABS.map(([page, picture, title]) => h("a.tab", { href: `#/${page}` }, icon(picture), title));
 document.querySelector("nav").append(...links);
+document.querySelector("#toasts").before(waitingBar());
 
+const RETRY_MS = 3000;
 let visit;
 
 // A page gets its query, a signal that ends with the visit, and a way to draw itself again.
@@ -25,11 +28,12 @@ async function show() {
   const [path, query] = location.hash.slice(2).split("?");
   const page = Object.hasOwn(PAGES, path) ? path : "count";
   links.forEach((link, index) => (link.ariaCurrent = TABS[index][0] === (PARENTS[page] ?? page) ? "page" : null));
-  const content = await PAGES[page](Object.fromEntries(new URLSearchParams(query)), signal, show).catch((error) =>
-    h(".empty", h("h2", "This page cannot be shown"), h("p", error.message)),
-  );
+  const content = await PAGES[page](Object.fromEntries(new URLSearchParams(query)), signal, show).catch((error) => {
+    if (error.isPassing) setTimeout(() => signal.aborted || show(), RETRY_MS);
+    return h(".empty", h("h2", "This page cannot be shown"), h("p", error.message, error.isPassing && " It keeps trying, and you can go on under Count."), button("", show, "Try again"));
+  });
   if (signal.aborted) return;
-  document.body.dataset.page = page;
+  document.body.dataset.page = content.className === "empty" ? "none" : page;
   fill(document.querySelector("main"), content);
 }
 

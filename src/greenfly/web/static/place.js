@@ -5,6 +5,7 @@ import { button, field, form, h, select, svg, table, toast } from "./dom.js";
 import { capital, day, many, number, percent, span, today } from "./format.js";
 import { climateCard } from "./climate.js";
 import { address } from "./photos.js";
+import { send } from "./queue.js";
 import { lessonsCard } from "./teaching.js";
 
 const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
@@ -94,12 +95,18 @@ function settingsCard(place, earlier, rules, unit, hasBoards, redraw) {
 }
 
 function eventsCard(place, events, hasBoards, redraw) {
-  async function remove({ id }) {
-    await request("DELETE", `/events/${id}`);
-    toast("Deleted.", { title: "Undo", run: () => request("POST", `/events/${id}/restore`).then(redraw) });
-    redraw();
+  const named = ({ action, day: when }) => `${capital(action)} at ${place}, ${day(when)}`;
+  async function remove(event) {
+    const restore = () => send("POST", `/events/${event.id}/restore`, null, { title: `Restore: ${named(event)}` }).then((answer) => answer && redraw());
+    const answer = await send("DELETE", `/events/${event.id}`, null, { title: `Delete: ${named(event)}` });
+    toast(answer ? "Deleted." : "It will be deleted once greenfly is in reach.", { title: "Undo", run: restore });
+    if (answer) await redraw();
   }
-  return form(".card", (values) => request("POST", "/events", { ...values, place }).then(redraw),
+  async function log(values) {
+    const answer = await send("POST", "/events", { ...values, place }, { title: named(values), undo: "/events", showsRefusal: true });
+    return answer ? redraw() : toast("Logged. It will be sent once greenfly is in reach.");
+  }
+  return form(".card", log,
     h("h2", "What was done"),
     h("p.muted", "Counts on the same day are taken to come before it."),
     h("ul.events", events.map((event) => h("li", h("span", h("b", capital(event.action)), ` ${event.unit} · ${day(event.day)}`), button(".quiet", () => remove(event), "Delete")))),

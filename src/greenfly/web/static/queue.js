@@ -15,6 +15,7 @@ export const queue = Object.assign(new EventTarget(), { items: [], hitch: null }
 const tab = newKey();
 const otherTabs = new BroadcastChannel("queue");
 const sending = new Set();
+const made = new Map();
 let database;
 let failures = 0;
 let restsUntil = 0;
@@ -36,12 +37,13 @@ export async function send(method, path, content, { showsRefusal, ...about } = {
  * Resolves to the item once it is safe in the browser. Beside what `send` takes:
  * `file` is a photo to upload, and `undo` is the path below which what it makes is deleted by its id.
  * The last item that `isSuperseded` is replaced by `join(its content)`, unless it may have arrived already.
+ * `onKept` is called just before the item shows in `queue.items`.
  */
-export async function keep(method, path, content, { file, isSuperseded, join, ...about } = {}) {
+export async function keep(method, path, content, { file, isSuperseded, join, onKept, ...about } = {}) {
   const item = { title: "A change", ...about, key: newKey(), method, path, content, name: file?.name };
   // Safari loses the bytes of some stored files, and a camera's file may not outlast the page.
   const bytes = await file?.arrayBuffer();
-  await change(async (items, files) => {
+  await transact("readwrite", async (items, files) => {
     const last = isSuperseded && (await result(items.openCursor(null, "prev")))?.value;
     if (last && !last.isTried && isSuperseded(last)) {
       item.content = join(last.content);
@@ -50,6 +52,9 @@ export async function keep(method, path, content, { file, isSuperseded, join, ..
     if (bytes) files.add(bytes, item.key);
     item.number = await result(items.add(item));
   });
+  await reload();
+  onKept?.();
+  tell({});
   hurry();
   return item;
 }
@@ -69,16 +74,18 @@ export function outcome({ key }) {
   }).finally(() => over.abort());
 }
 
-// One that may have arrived is sent to the end and then undone, since only its answer says what to delete.
-export function withdraw({ number }) {
-  return changeItem(number, (item, items, files) => {
+// Takes it back. One that may have arrived is sent to the end first, since only its answer says what to delete.
+export async function withdraw({ number, key }) {
+  const isFound = await changeItem(number, (item, items, files) => {
     if (item.isTried && !item.refusal) return items.put({ ...item, isWithdrawn: true });
-    items.delete(number);
-    files.delete(item.key);
+    files.delete(key);
+    return items.delete(number);
   });
+  if (!isFound && made.has(key)) await send("DELETE", made.get(key), null, { title: "An undo" });
+  tell({});
 }
 
-export const retry = ({ number }) => changeItem(number, (item, items) => items.put({ ...item, refusal: null })).then(hurry);
+export const retry = ({ number }) => changeItem(number, (item, items) => items.put({ ...item, refusal: null })).then(() => (tell({}), hurry()));
 
 export const fileOf = async ({ key, name }) => new File([await transact("readonly", (_, files) => result(files.get(key)))], name);
 
@@ -108,7 +115,7 @@ function advance() {
 
 async function deliver(number) {
   const item = await changeItem(number, (item, items) => (items.put({ ...item, isTried: true }), item));
-  if (!item) return;
+  if (!item) return tell({});
   const content = item.name ? formData({ ...item.content, photo: await fileOf(item) }) : item.content;
   let answer;
   try {
@@ -135,6 +142,7 @@ function tell(news) {
 
 function hear({ hitch = queue.hitch, item, answer }) {
   queue.hitch = queue.items.some((each) => !each.refusal) ? hitch : null;
+  if (item?.undo && answer.new !== false) made.set(item.key, `${item.undo}/${answer.id}`);
   if (item) queue.dispatchEvent(new CustomEvent("answer", { detail: { item, answer } }));
   queue.dispatchEvent(new Event("change"));
 }
@@ -143,18 +151,15 @@ async function reload() {
   queue.items = await transact("readonly", (items) => result(items.getAll()));
 }
 
-async function change(work) {
-  const made = await transact("readwrite", work);
+// Unless another tab has finished with it.
+async function changeItem(number, work) {
+  const done = await transact("readwrite", async (items, files) => {
+    const item = await result(items.get(number));
+    return item && work(item, items, files);
+  });
   await reload();
-  tell({});
-  return made;
+  return done;
 }
-
-// Another tab may have finished with it.
-const changeItem = (number, work) => change(async (items, files) => {
-  const item = await result(items.get(number));
-  return item && work(item, items, files);
-});
 
 const result = (call) => new Promise((resolve, reject) => Object.assign(call, { onsuccess: () => resolve(call.result), onerror: () => reject(call.error) }));
 
@@ -171,8 +176,8 @@ function open() {
 async function transact(mode, work) {
   const transaction = (await (database ??= open())).transaction(["items", "files"], mode, { durability: "strict" });
   const ended = new Promise((resolve, reject) => Object.assign(transaction, { oncomplete: resolve, onabort: () => reject(transaction.error) }));
-  const [made] = await Promise.all([work(transaction.objectStore("items"), transaction.objectStore("files")), ended]);
-  return made;
+  const [done] = await Promise.all([work(transaction.objectStore("items"), transaction.objectStore("files")), ended]);
+  return done;
 }
 
 // Resolves once `queue.items` holds what earlier visits left.

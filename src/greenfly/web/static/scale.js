@@ -1,7 +1,7 @@
 // A photo's scale, from a line of known length, and what it measures.
 
-import { request } from "./api.js";
 import { dialog, field, form, h, toast } from "./dom.js";
+import { send } from "./queue.js";
 
 const SHORTEST = 20; // pixels, below which the ends' error is too large a share
 
@@ -22,13 +22,14 @@ export function clearScale(edits) {
 }
 
 async function setScale(edits, px_per_mm) {
-  await edits.save();
-  Object.assign(edits.photo, await request("PUT", `/photos/${edits.photo.id}/scale`, { px_per_mm, revision: edits.photo.revision }));
+  const { id, name } = edits.photo;
+  const answer = await send("PUT", `/photos/${id}/scale`, { px_per_mm }, { title: `The scale of ${name}`, photo: id, showsRefusal: true });
+  Object.assign(edits.photo, { px_per_mm, measures: answer?.measures ?? {} });
   edits.onChange();
 }
 
 export function measuresOf({ px_per_mm, measures: { area_cm2, aphid_per_cm2, mean_length_mm } }) {
-  if (!px_per_mm) return null;
+  if (!px_per_mm || area_cm2 == null) return null;
   const area = `${rounded(area_cm2)} cm²`;
   return [aphid_per_cm2 == null ? area : `${rounded(aphid_per_cm2)} per cm² on ${area}`, mean_length_mm && `mean length ${rounded(mean_length_mm)} mm`].filter(Boolean).join(" · ");
 }

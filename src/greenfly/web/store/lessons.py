@@ -23,7 +23,7 @@ class Lessons:
 
     def replace(self, place: str, examples: tuple[Example, ...], taught: Mapping[str, tuple[str, bytes]]) -> None:
         """`taught` has, by key, the id of the taught model and its lessons."""
-        with self._database.writing() as connection:
+        with self._database.writing(apart=True) as connection:
             for table in ("examples", "lessons"):
                 connection.execute(f"DELETE FROM {table} WHERE place = ?", (place,))
             for photo, marks in examples:

@@ -23,7 +23,7 @@ class Models:
     def activate(self, model: str) -> None:
         if model != read_model().id:
             self.file(model)
-        with self._database.writing() as connection:
+        with self._database.writing(apart=True) as connection:
             connection.execute("UPDATE models SET active = (id = ?)", (model,))
 
     def file(self, model: str) -> bytes:
