@@ -35,17 +35,18 @@ def test_a_first_count_and_its_review(page, server):
         page.gone(".saved", "Saving")
         assert server.api.get("/photos/1").json()["count"] == number
 
+    page.press("Add")
     page.tap(*on_screen(page, photo, 5, 5))
     shows(count + 1)
     page.press("Undo")
     shows(count)
     first = on_screen(page, photo, (x1 + x2) / 2, (y1 + y2) / 2)
+    page.press("Remove")
     page.tap(*first)
     shows(count - 1)
     page.keys("z")
     shows(count)
     page.press("mummy")
-    page.press("Label")
     page.tap(*first)
     shows(count - 1)
 
@@ -59,6 +60,8 @@ def test_a_first_count_and_its_review(page, server):
     page.keys("+")
     until(lambda: page.js(DRAWN) != before)
     page.press("Mark as checked")
+    page.see("Take a photo")
+    page.press("Photos")
     page.find(".badge .icon")
 
     page.press("", "a.photo")
@@ -85,7 +88,6 @@ def test_finding_more_like_these(page, server, network, two_colours):
     page.fill("Name", "Red aphid")
     page.keys(Keys.ENTER)
     page.see("adds to the aphid count.")
-    page.press("Label")
     for point in red[:3]:
         page.tap(*on_screen(page, photo, *point))
     shows(3)
@@ -169,8 +171,9 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
     page.press("Leaf")
     page.upload("input[multiple]", tmp_path / "old.jpg")
     held = "arguments[0].dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter', repeat: true, bubbles: true }))"
+    page.aim("Mark as checked")
     page.js(held, page.find("canvas[data-shown]"))
-    page.press("Back to the list")
+    page.press("Back to the camera")
     page.press("Count")
     page.press("Log it without a photo")
     page.see("Your last photo here is from 4 Jun 2020")

@@ -5,7 +5,9 @@ import time
 import pytest
 from browser import DESK, PHONE, SIDEWAYS, SMALL
 from selenium.webdriver import ActionChains, Keys
-from server import until
+from server import Server, until
+
+from greenfly.web.review import Review
 
 # On a photo of 256 x 192 pixels.
 LARGE, OTHER = [60, 40, 140, 100, "aphid"], [170, 120, 200, 140, "aphid"]
@@ -20,9 +22,9 @@ class Editor:
     def stored(self, number=1):
         return self.api.get(f"/photos/{number}").json()
 
-    def open(self, boxes=(LARGE, OTHER), query="id=1"):
+    def open(self, boxes=(LARGE, OTHER)):
         self.api.put("/photos/1/review", json={"revision": self.stored()["revision"], "boxes": boxes})
-        self.page.go(f"/#/review?{query}")
+        self.page.go("/#/review?id=1")
         self.page.find(CANVAS)
 
     def area(self):
@@ -54,6 +56,10 @@ class Editor:
 
         until(agrees, lambda: f"{self.stored()['boxes']} are not {boxes}", 10)
 
+    def tapped(self):
+        """The boxes whose size teaches and measures nothing."""
+        return Review(list(map(tuple, self.stored()["boxes"]))).after([]).tapped
+
     def marked(self):
         """How many of the canvas's pixels have the colour of an aphid's mark."""
         return self.page.js("""
@@ -76,9 +82,18 @@ class Editor:
         return self.page.js(script, one, other)
 
 
-@pytest.fixture
-def editor(page, server, leaves):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, leaves):
+    """One for all these tests, since each gives the first photo a review of its own."""
+    server = Server(tmp_path_factory.mktemp("editor") / "store")
+    server.start()
     server.api.post("/photos", files={"photo": leaves[3].photo.read_bytes()})
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def editor(page, server):
     return Editor(page, server)
 
 
@@ -107,6 +122,13 @@ def test_adding_removing_and_relabelling_are_separate_acts(page, editor):
     page.press("Dots")
     assert 0 < 5 * dots < editor.marked()
 
+    # At the edge and after a move, it is still only a tap.
+    page.press("Box")
+    editor.tap(3, 100)
+    editor.drag((3, 100), (20, 130), (33, 150))
+    editor.has(LARGE, [*OTHER[:4], "mummy"], (33, 150, "mummy"))
+    assert len(editor.tapped()) == 1
+
 
 def test_boxes_and_regions_are_drawn_on_a_phone_held_sideways(page, editor):
     editor.open()
@@ -124,19 +146,14 @@ def test_boxes_and_regions_are_drawn_on_a_phone_held_sideways(page, editor):
     editor.has(LARGE, drawn, [226, 140, 256, 160, "aphid"])
     editor.drag((224, 138), (210, 120), (204, 108))
     editor.has(LARGE, drawn, [206, 110, 256, 160, "aphid"])
-
-    # Though two of them are square to the eye, all have lengths of their own.
-    editor.api.put("/photos/1/scale", json={"revision": editor.stored()["revision"], "px_per_mm": 10})
-    assert editor.stored()["measures"]["mean_length_mm"] == pytest.approx((8 + 3 + 5) / 3, abs=0.1)
-    page.reload()
-    page.find(CANVAS)
+    assert editor.tapped() == []  # though two are square to the eye
 
     page.press("Region")
     editor.drag((10, 20), (80, 21), (150, 20))
     page.see("next to nothing")
     editor.drag((10, 20), (70, 75), (150, 110))
     region = until(lambda: editor.stored()["region"])
-    assert sum(region, []) == pytest.approx([10, 20, 150, 20, 150, 110, 10, 110], abs=1)
+    assert region == [pytest.approx(corner, abs=1) for corner in ([10, 20], [150, 20], [150, 110], [10, 110])]
     page.see("2 aphids in the region")
     page.press("Part")
     editor.drag((10, 20), (150, 20), (80, 150), (12, 30))
@@ -152,16 +169,16 @@ def test_a_double_tap_and_a_pinch_zoom_and_change_nothing(page, editor):
         assert editor.marked() > 1.5 * whole
         page.keys("0")
     page.press("Box")
-    x, y = editor.at(120, 90)
-    editor.pinch([(x - 30, y), (x - 40, y + 20)], [(x + 30, y), (x + 80, y + 20)])
+    x, y = editor.at(120, 96)
+    editor.pinch([(x - 30, y), (x - 40, y)], [(x + 30, y), (x + 80, y)])
     time.sleep(SECOND_TAP)
     assert editor.stored()["revision"] == revision
 
     # Twice as large, and the photo has followed both the pinch and a pan.
     page.press("Add")
-    page.drag((x + 20, y + 20), (x, y + 20), (x - 20, y + 20))
-    page.tap(x - 20, y + 20)
-    editor.has(LARGE, OTHER, (120, 90, "mummy"))
+    page.drag((x + 20, y), (x, y), (x - 20, y))
+    page.tap(x - 20 + 2 * 30 * PHONE[0] / 256, y)
+    editor.has(LARGE, OTHER, (150, 96, "mummy"))
 
 
 def test_a_mouse_and_keys_do_it_all(page, editor):
@@ -186,23 +203,26 @@ def test_a_mouse_and_keys_do_it_all(page, editor):
 
 
 def test_the_first_result_is_safe_to_touch_and_no_photo_is_checked_unseen(page, editor, network, leaves):
-    page.upload("input[capture]", leaves[4].photo)
+    page.upload("input[capture]", leaves[4 + (page.engine == "webkit")].photo)
     page.find(CANVAS)
-    x1, y1, x2, y2, _ = editor.stored(2)["boxes"][0]
+    new, following = (photo["id"] for photo in editor.api.get("/photos").json()["photos"][:2])
+    editor.api.put(f"/photos/{following}/review", json={"revision": editor.stored(following)["revision"], "boxes": []})
+    x1, y1, x2, y2, _ = editor.stored(new)["boxes"][0]
     editor.tap((x1 + x2) / 2, (y1 + y2) / 2)
     editor.drag((10, 10), (100, 100))
     editor.tap(5, 180)
     page.press("Take another")
     page.see("Take a photo")
-    assert editor.stored(2)["revision"] == 1
+    assert editor.stored(new)["revision"] == 1
 
-    page.go("/#/review?view=newest&id=2")
+    page.go(f"/#/review?view=newest&id={new}")
     button = page.aim("Mark as checked")
-    network.hang("/photos/1/picture")
+    unseen = network.hang(f"/photos/{following}/picture")
     page.tap(*button, times=2)
-    until(lambda: "GET /api/photos/1/picture" in network.asked)
+    until(lambda: unseen.hits)
+    page.gone(".shield")
     page.tap(*button)
     page.keys(Keys.ENTER)
     network.mend()
     page.aim("Mark as checked")
-    assert [editor.stored(number)["checked"] for number in (2, 1)] == [True, False]
+    assert [editor.stored(number)["checked"] for number in (new, following)] == [True, False]

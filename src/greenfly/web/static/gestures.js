@@ -25,7 +25,8 @@ export class Gestures {
     listen(canvas, "pointerdown", (event) => this.#down(event));
     listen(window, "pointermove", (event) => this.#move(event));
     for (const name of ["pointerup", "pointercancel"]) listen(window, name, (event) => this.#up(event));
-    listen(canvas, "contextmenu", (event) => event.preventDefault());
+    // Or the browser takes a quick drag for a fling, and spends the next tap on a button on stopping it.
+    for (const name of ["touchstart", "contextmenu"]) listen(canvas, name, (event) => event.preventDefault(), { passive: false });
     listen(canvas, "wheel", (event) => {
       event.preventDefault();
       viewer.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : event.ctrlKey ? 0.01 : 0.002)), this.#place(event));
