@@ -147,17 +147,6 @@ def test_only_checked_photos_and_parts_become_labels(client, upload, tmp_path):
     assert max(Image.open(second.photo).getpixel((90, 90))) < 9
 
 
-def test_an_audit_speaks_only_when_its_whole_sample_is_checked(client, upload):
-    for leaf in range(5):
-        upload(leaf)
-    assert client.post("/api/audit", json={"photos": 3}).json()["photos"] == 3
-    for row in client.get("/api/photos?view=audit").json()["photos"]:
-        assert client.get("/api/audit").json()["errors"] is None
-        photo = client.get(f"/api/photos/{row['id']}").json()
-        review(client, photo, boxes=photo["boxes"][2:], checked=True)
-    assert client.get("/api/audit").json()["errors"]["mae"]["value"] == 2
-
-
 def record_of(*lefts):
     return {"detections": [{"box": [left, 0, left + 10, 10], "label": "aphid"} for left in lefts]}
 

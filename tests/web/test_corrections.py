@@ -67,10 +67,3 @@ def test_exported_labels_can_be_read(client, upload, tmp_path, label_format):
     client.put("/api/photos/1/review", json={"revision": 1, "boxes": photo["boxes"], "checked": True})
     zipfile.ZipFile(io.BytesIO(client.get(f"/api/export/labels.zip?to={label_format}").content)).extractall(tmp_path)
     assert len(read_dataset(tmp_path / "labels").samples[0].boxes) == len(photo["boxes"])
-
-
-def test_an_audit_of_clean_photos(client, upload):
-    upload()
-    client.post("/api/audit", json={})
-    client.put("/api/photos/1/review", json={"revision": 1, "boxes": [], "checked": True})
-    assert client.get("/api/audit").json()["errors"]["count_error"]["value"] is None

@@ -24,6 +24,7 @@ from greenfly.train.data import VALIDATION, validation_share
 from greenfly.train.outcome import BY_START, GAIN, ON_SHARED_LABELS, estimate_in
 from greenfly.web.review import Polygon, as_boxes, within
 from greenfly.web.service import Progress, Service
+from greenfly.web.store.models import unit_key
 
 FEWEST_PHOTOS = 8
 
@@ -118,9 +119,7 @@ def _comparison(old: Model, new: Model) -> dict[str, Any]:
 def checked_samples(service: Service, number: int, folder: Path) -> Iterator[Sample]:
     """The parts of a photo in which every insect is marked, as files in `folder`. Around a region they are black."""
     row, _, review = service.photos.get(number)
-    # A named leaf or board may be photographed again, and must then be on the same side of any split.
-    unit = repr((row["place"], row["kind"], row["unit"])) if row["unit"] else row["digest"]
-    metadata = {name: row[name] for name in _TAGS} | {_SOURCE: row["digest"][:12], _UNIT: unit}
+    metadata = {name: row[name] for name in _TAGS} | {_SOURCE: row["digest"][:12], _UNIT: unit_key(row)}
     if review.checked and review.region is None:
         path = folder / f"{number}{_suffix(row['name'])}"
         path.write_bytes(service.photos.picture(number, "original"))

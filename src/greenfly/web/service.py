@@ -23,6 +23,7 @@ from greenfly.monitor.rules import read_rules
 from greenfly.web.database import ConflictError, Database
 from greenfly.web.loggers import Loggers
 from greenfly.web.review import Box
+from greenfly.web.store.audits import Audits
 from greenfly.web.store.lessons import Lessons
 from greenfly.web.store.models import Models
 from greenfly.web.store.photos import Counted, Photos
@@ -48,7 +49,7 @@ class Service:
         self.database = Database(folder)
         self.photos, self.places, self.models = Photos(self.database), Places(self.database), Models(self.database)
         self.lessons, self.loggers = Lessons(self.database), Loggers(self.database)
-        self.trials = Trials(self.database)
+        self.trials, self.audits = Trials(self.database), Audits(self.database)
         self.teacher = self._new_teacher()
         self.tasks = Tasks()
         self.decoding = threading.Semaphore(PHOTOS_AT_ONCE)

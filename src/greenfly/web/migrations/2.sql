@@ -65,3 +65,18 @@ ALTER TABLE photos ADD COLUMN px_per_mm REAL;
 
 -- The writes that came with a key, and their answers. `body` is JSON; that of a photo is read anew from `photo`.
 CREATE TABLE answers (key TEXT PRIMARY KEY, status INTEGER NOT NULL, body TEXT NOT NULL, photo INTEGER) WITHOUT ROWID;
+
+-- What an audit was drawn from: one place, or all if NULL. `left_out` is JSON, a number of photos for each reason.
+-- `counts` is JSON too: the model's and the user's for each photo, as they were when it was finished.
+CREATE TABLE draws (
+    number INTEGER PRIMARY KEY,
+    place TEXT,
+    model TEXT,
+    drawn TEXT,
+    pool INTEGER,
+    size INTEGER,
+    left_out TEXT NOT NULL DEFAULT '{}',
+    finished TEXT,
+    counts TEXT NOT NULL DEFAULT '[]'
+);
+INSERT INTO draws (number, model, size) SELECT number, json_extract(record, '$.model'), count(*) FROM audits GROUP BY number;

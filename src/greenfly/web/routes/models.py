@@ -1,4 +1,4 @@
-"""Learning, switching models, counting again, and audits."""
+"""Learning, switching models, and counting again."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -9,7 +9,6 @@ from fastapi.responses import Response
 from greenfly.core.model import read_model
 from greenfly.web.learning import FEWEST_PHOTOS, check_can_learn, learn
 from greenfly.web.routes.inputs import App
-from greenfly.web.store.audits import audit_report, draw_audit
 
 router = APIRouter()
 
@@ -54,15 +53,3 @@ def model_file(model: str, app: App) -> Response:
     """For `greenfly count --model`."""
     attachment = {"Content-Disposition": 'attachment; filename="learned.greenfly"'}
     return Response(app.models.file(model), headers=attachment, media_type="application/zip")
-
-
-@router.get("/audit")
-def get_audit(app: App) -> dict[str, Any] | None:
-    return audit_report(app.database)
-
-
-@router.post("/audit", status_code=201)
-def new_audit(app: App, photos: Annotated[int, Body(embed=True, ge=1, le=500)] = 20) -> dict[str, Any] | None:
-    model = app.counter.model
-    draw_audit(app.database, model.id, photos, app.models.learned_from(model))
-    return audit_report(app.database)

@@ -1,8 +1,9 @@
 // The list of photos.
 
 import { get, request } from "./api.js";
+import { auditCards } from "./audit.js";
 import { button, dialog, h, icon, select, toast } from "./dom.js";
-import { capital, day, estimate, many, number, percent } from "./format.js";
+import { capital, day, many, number } from "./format.js";
 
 const VIEWS = [["newest", "Newest"], ["uncertain", "Least certain"], ["audit", "Audit"], ["deleted", "Deleted"]];
 const EMPTY = {
@@ -34,7 +35,7 @@ export function photoCard(photo, list, redraw) {
 
 export async function photosPage({ view = "newest", place }, _, redraw) {
   const list = { view, ...(place && { place }) };
-  const [first, places, audit] = await Promise.all([get("/photos", { ...list, limit: PAGE }), get("/places"), view === "audit" && get("/audit")]);
+  const [first, places, audits] = await Promise.all([get("/photos", { ...list, limit: PAGE }), get("/places"), view === "audit" && get("/audits", place && { place })]);
   const grid = h(".grid");
   const more = button(".more", async () => add(await get("/photos", { ...list, limit: PAGE, offset: grid.children.length })), "Show more");
   function add({ photos, total }) {
@@ -47,24 +48,11 @@ export async function photosPage({ view = "newest", place }, _, redraw) {
   return [
     h("header.title", h("h1", "Photos ", h("small", number(first.total, 0))), button("", showExports, "Export")),
     h(".toolbar", h(".choices", VIEWS.map(([name, title]) => h("a", { href: address("photos", { ...list, view: name }), ariaCurrent: name === view ? "true" : null }, title))), filter),
-    view === "audit" && auditCard(audit, redraw),
+    view === "audit" && auditCards(audits, place, redraw),
     !first.total && EMPTY[view] && h("p.empty", EMPTY[view]),
     grid,
     more,
   ];
-}
-
-function auditCard(audit, redraw) {
-  const draw = button(audit ? "" : ".primary", () => request("POST", "/audit", { photos: 20 }).then(redraw), audit ? "Draw a new sample" : "Draw 20 photos");
-  const errors = audit?.errors;
-  return h("section.card",
-    h("h2", "An error that you can publish"),
-    h("p.muted", "Check every photo of a random sample. Nobody chose them, so the model's error on them is unbiased."),
-    audit && !errors && [h("progress", { max: audit.photos, value: audit.checked }), h("p", `${audit.checked} of ${audit.photos} checked`)],
-    errors && h("p.finding", `On ${many(audit.photos, "random photo")}, model ${audit.model} was off by ${estimate(errors.mae)} aphids a photo. ` +
-      `Its count error was ${estimate(errors.count_error, percent)} and its bias ${estimate(errors.bias, percent)}. In brackets: 95% intervals.`),
-    draw,
-  );
 }
 
 async function showExports() {

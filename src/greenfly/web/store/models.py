@@ -5,7 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from greenfly.core.model import Model, read_model, unpack_model
-from greenfly.web.database import Database, NotFoundError, insert
+from greenfly.web.database import Database, NotFoundError, Row, insert
+
+
+def unit_key(photo: Row) -> str:
+    """What `Models.learned_from` knows a photo by. A named leaf or board may be photographed again."""
+    return repr((photo["place"], photo["kind"], photo["unit"])) if photo["unit"] else str(photo["digest"])
 
 
 class Models:

@@ -8,11 +8,15 @@ from typing import Literal, NamedTuple
 from greenfly.monitor.front_page import LastVisit
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, Row, insert
 from greenfly.web.review import Box, CountRecord, Review, figures
+from greenfly.web.store.audits import finish_audits
 
 _LISTINGS = {
     "newest": ("deleted = 0", "id DESC"),
     "uncertain": ("deleted = 0 AND checked = 0", "doubt DESC, id"),
-    "audit": ("id IN (SELECT photo FROM audits WHERE number = (SELECT max(number) FROM audits))", "checked, id"),
+    "audit": (
+        "deleted = 0 AND id IN (SELECT photo FROM audits WHERE number = (SELECT max(number) FROM draws WHERE place IS ?))",
+        "checked, id",
+    ),
     "deleted": ("deleted = 1", "id DESC"),
 }
 _FLAGS = ("picked", "corrected", "checked", "teaches", "deleted")
@@ -69,7 +73,9 @@ class Photos:
     def listed(self, view: Listing, place: str | None, offset: int, limit: int) -> tuple[list[Row], int]:
         """One page, and the number of all."""
         condition, order = _LISTINGS[view]
-        condition, values = (condition, ()) if place is None else (f"{condition} AND place = ?", (place,))
+        values = () if place is None and view != "audit" else (place,)
+        if values and view != "audit":  # An audit keeps a photo that has since been moved.
+            condition += " AND place = ?"
         query = f"SELECT * FROM photos WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
         (total,) = self._database.rows(f"SELECT count(*) AS n FROM photos WHERE {condition}", *values)
         return list(map(_decoded, self._database.rows(query, *values, limit, offset))), total["n"]
@@ -140,3 +146,4 @@ def _decoded(row: Row) -> Row:
 def _update(connection: Connection, number: int, columns: Mapping[str, object]) -> None:
     settings = "".join(f"{name} = ?, " for name in columns)
     connection.execute(f"UPDATE photos SET {settings}revision = revision + 1 WHERE id = ?", (*columns.values(), number))
+    finish_audits(connection)
