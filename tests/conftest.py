@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,26 @@ from greenfly.images.draw import encode_jpeg
 from greenfly.images.sample import render_leaf
 
 pytest_plugins = ["browser_fixtures"]
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite gets up to four processes, with one thread of arithmetic each. Named tests run in this one."""
+    if config.args_source is not pytest.Config.ArgsSource.TESTPATHS:
+        return 0
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    return min(os.cpu_count(), 4)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes a whole file, or all of one browser's tests. Those take longest, and so go first."""
+
+    def engine(item):
+        return item.callspec.params["engine"] if "engine" in item.fixturenames else ""
+
+    items.sort(key=lambda item: (bool(engine(item)), "train" in item.path.parts), reverse=True)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(engine(item) or item.path.stem))
 
 
 class Run(NamedTuple):

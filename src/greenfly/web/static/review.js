@@ -56,7 +56,9 @@ export async function reviewPage({ id, from, ...list }, signal, redraw) {
 
   async function leave(step) {
     await edits.save();
-    const photos = step && !isFromCamera ? await neighbours : [];
+    // An audit ends at its figures, not at the photos that were checked before.
+    const isWanted = (each) => list.view !== "audit" || !each.checked || each.id === photo.id;
+    const photos = step && !isFromCamera ? (await neighbours).filter(isWanted) : [];
     const next = photos[photos.findIndex((each) => each.id === photo.id) + step];
     if (!signal.aborted) location.hash = isFromCamera ? "#/count" : next ? address("review", { ...list, id: next.id }) : address("photos", list);
   }

@@ -1,4 +1,4 @@
-"""Random samples of photos, and the model's error on them. A sample's counts are fixed once its last photo is checked."""
+"""Random samples of photos, and the model's error on them. Their counts are fixed once the last is checked."""
 
 import json
 from collections import Counter

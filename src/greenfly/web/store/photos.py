@@ -10,11 +10,12 @@ from greenfly.web.database import ConflictError, Connection, Database, NotFoundE
 from greenfly.web.review import Box, CountRecord, Review, figures
 from greenfly.web.store.audits import finish_audits
 
+_LAST_AUDIT = "SELECT max(number) FROM draws WHERE place IS ?"
 _LISTINGS = {
     "newest": ("deleted = 0", "id DESC"),
     "uncertain": ("deleted = 0 AND checked = 0", "doubt DESC, id"),
     "audit": (
-        "deleted = 0 AND id IN (SELECT photo FROM audits WHERE number = (SELECT max(number) FROM draws WHERE place IS ?))",
+        f"deleted = 0 AND id IN (SELECT photo FROM audits WHERE number = ({_LAST_AUDIT}))",
         "checked, id",
     ),
     "deleted": ("deleted = 1", "id DESC"),
