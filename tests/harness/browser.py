@@ -15,11 +15,12 @@ so a finger is a mouse there, and its storage is that of a private window.
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver.remote.command import Command
 from server import until
 
@@ -154,7 +155,9 @@ class Page:
 
     def all(self, selector, text=""):
         """The visible elements, as they are now."""
-        return self.js(_FIND, selector, text)
+        while True:
+            with suppress(StaleElementReferenceException):  # WebKit's, if one goes while it is handed over
+                return self.js(_FIND, selector, text)
 
     def text(self, selector="body"):
         texts = self.js("return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText)", selector)
