@@ -122,6 +122,7 @@ def test_a_double_tap_does_it_once(page, server, network, leaves):
     assert len(stored(server)) == 1
 
     page.go("/#/place?name=North")
+    page.see("What was done")
     page.press("Log it", times=2)
     page.see("Spray", ".events")
     assert len(server.api.get("/trend", params={"place": "North"}).json()["events"]) == 1

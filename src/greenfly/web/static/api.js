@@ -14,9 +14,9 @@ export const newKey = () => Array.from(crypto.getRandomValues(new Uint32Array(4)
 
 // One try, given up after `seconds` without progress, which `fetch` cannot tell of an upload.
 // An error `isPassing` if the same request may well succeed later.
-export function attempt(method, path, content, key, seconds) {
+export function attempt(method, path, content, key, seconds, responseType = "json") {
   return new Promise((resolve, reject) => {
-    const call = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    const call = Object.assign(new XMLHttpRequest(), { responseType });
     let timer;
     function watch() {
       clearTimeout(timer);
@@ -26,7 +26,9 @@ export function attempt(method, path, content, key, seconds) {
     call.onloadend = () => {
       clearTimeout(timer);
       const { status, response } = call;
-      if (status >= 200 && status < 300 && (status === 204 || call.getResponseHeader("Content-Type") === "application/json")) return resolve(response);
+      // A network's own login page may answer in the server's place.
+      const isOurs = status === 204 || /^(application\/json|image\/)/.test(call.getResponseHeader("Content-Type"));
+      if (status >= 200 && status < 300 && isOurs) return resolve(response);
       const isPassing = status < 400 || PASSING.includes(status);
       const message = response?.error ?? (isPassing ? "greenfly cannot be reached." : `greenfly could not do that (${status}).`);
       reject(Object.assign(new Error(message), { status, isPassing }));
@@ -40,11 +42,11 @@ export function attempt(method, path, content, key, seconds) {
   });
 }
 
-export async function request(method, path, content) {
+export async function request(method, path, content, responseType) {
   const [key, limits] = method === "GET" ? [null, READ_SECONDS] : [newKey(), WRITE_SECONDS];
   for (const seconds of limits) {
     try {
-      return await attempt(method, path, content, key, seconds);
+      return await attempt(method, path, content, key, seconds, responseType);
     } catch (error) {
       if (!error.isPassing || seconds === limits.at(-1)) throw error;
       await pause(PAUSE_MS);
@@ -53,6 +55,8 @@ export async function request(method, path, content) {
 }
 
 export const get = (path, query) => request("GET", path + (query ? `?${new URLSearchParams(query)}` : ""));
+
+export const getPicture = (path) => request("GET", path, null, "blob");
 
 // For a page that must open out of reach: `otherwise`, if no answer comes at once.
 export const getOr = (path, otherwise) => Promise.race([attempt("GET", path, null, null, READ_SECONDS[0]).catch(() => otherwise), pause(BRIEF_MS).then(() => otherwise)]);

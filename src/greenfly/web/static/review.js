@@ -1,6 +1,6 @@
 // Checking and correcting one photo.
 
-import { get, request } from "./api.js";
+import { get, getPicture, request } from "./api.js";
 import { button, dialog, fill, form, h, icon, table, toast } from "./dom.js";
 import { Edits } from "./edits.js";
 import { capital, day, many, number, span } from "./format.js";
@@ -38,7 +38,7 @@ export async function reviewPage({ id, from, ...list }, signal, redraw) {
   const gestures = new Gestures(viewer, signal);
   const tools = toolsFor(edits, viewer, chosen, () => use("look"));
   const teaching = new Teaching(edits, viewer, update);
-  viewer.load(`/api/photos/${photo.id}/picture`).then(
+  viewer.load(getPicture(`/photos/${photo.id}/picture`)).then(
     () => setTimeout(() => ((isSeen = true), update()), SEEN_MS),
     (error) => signal.aborted || toast(error.message, { title: "Try again", run: redraw }),
   );

@@ -39,10 +39,8 @@ export class Viewer {
   }
 
   // Halved copies keep every frame cheap, however large the photo.
-  async load(url) {
-    const response = await fetch(url);
-    if (!response.ok) throw new Error("The picture cannot be loaded.");
-    this.#levels = [await createImageBitmap(await response.blob())];
+  async load(picture) {
+    this.#levels = [await createImageBitmap(await picture)];
     for (let last; (last = this.#levels.at(-1)).width > 700; ) {
       this.redraw();
       this.#levels.push(await createImageBitmap(last, { resizeWidth: last.width >> 1, resizeHeight: Math.max(last.height >> 1, 1) }));
