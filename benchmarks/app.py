@@ -78,13 +78,15 @@ def time_browser(address: str, client: httpx2.Client, photo: bytes, folder: Path
         page.refresh()
         canvas = find("canvas[data-shown]")
         webdriver.ActionChains(page).send_keys("+").perform()
-        pan = webdriver.ActionChains(page, duration=0).click_and_hold(canvas)
-        for step in range(200):
-            pan.move_to_element_with_offset(canvas, 150 * np.sin(step / 9), 100 * np.sin(step / 7))
         page.execute_script(WATCH_FRAMES)
-        pan.perform()
-        gaps = page.execute_script("return gaps")
-        print(f"Panning {BOXES:,} boxes: frames of {median(gaps):.0f} ms, and {max(gaps):.0f} ms at worst")
+        for marks in ("dots", "boxes"):
+            pan = webdriver.ActionChains(page, duration=0).click_and_hold(canvas)
+            for step in range(200):
+                pan.move_to_element_with_offset(canvas, 150 * np.sin(step / 9), 100 * np.sin(step / 7))
+            page.execute_script("gaps.length = 0")
+            pan.release().send_keys("d").perform()
+            gaps = page.execute_script("return gaps")
+            print(f"Panning {BOXES:,} {marks}: frames of {median(gaps):.0f} ms, and {max(gaps):.0f} ms at worst")
 
 
 def time_load(address: str, client: httpx2.Client, photo: bytes, server: psutil.Process, seconds: float) -> None:

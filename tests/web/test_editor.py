@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import pytest
 from browser import DESK, PHONE, SIDEWAYS, SMALL
 from selenium.webdriver import ActionChains, Keys
@@ -179,6 +180,10 @@ def test_a_double_tap_and_a_pinch_zoom_and_change_nothing(page, editor):
     page.drag((x + 20, y), (x, y), (x - 20, y))
     page.tap(x - 20 + 2 * 30 * PHONE[0] / 256, y)
     editor.has(LARGE, OTHER, (150, 96, "mummy"))
+    page.resize(SIDEWAYS)
+    editor.marked()
+    editor.tap(128, 96)
+    editor.has(LARGE, OTHER, (150, 96, "mummy"), (120 + (PHONE[0] / 2 - x + 20) * 128 / PHONE[0], 96, "mummy"))
 
 
 def test_a_mouse_and_keys_do_it_all(page, editor):
@@ -226,3 +231,19 @@ def test_the_first_result_is_safe_to_touch_and_no_photo_is_checked_unseen(page, 
     network.mend()
     page.aim("Mark as checked")
     assert [editor.stored(number)["checked"] for number in (new, following)] == [True, False]
+
+
+def test_a_dense_photo_opens_as_dots_and_boxes_stay_in_the_photo_and_of_their_kind(page, editor):
+    steps = np.random.default_rng(0).uniform(-60, 300, (200, 5)).round(3).tolist()
+    script = """return import("/shapes.js").then(({ tappedBox, drawnBox, movedBox }) =>
+      arguments[0].map(([x, y, side, ...shift]) => {
+        const photo = { width: 256, height: 192 }, [left, top] = [Math.abs(x) % 200, Math.abs(y) % 150];
+        const drawn = drawnBox([left, top], [left + 30, top + 30], photo);
+        return [tappedBox([x, y], side, photo), drawn].flatMap((box) => [box, movedBox(box, shift, photo)]);
+      }))"""
+    made = [[(*box, "aphid") for box in row] for row in page.js(script, steps)]
+    boxes = [box for row in made for box in row]
+    assert Review(boxes).after([]).tapped == [box for row in made for box in row[:2]]
+    editor.open(boxes)
+    assert set(map(tuple, editor.stored()["boxes"])) == set(boxes)
+    page.find("[aria-pressed=true]", "Dots")

@@ -34,7 +34,7 @@ export class Gestures {
     listen(window, "keyup", (event) => event.key === "Shift" && !this.#pointers.size && this.#endDrag(true));
     // A waiting tap comes before whatever the user does next.
     for (const name of ["pointerdown", "click"]) listen(window, name, (event) => event.target === canvas || this.#settle(), { capture: true });
-    for (const name of ["keydown", "pagehide", "visibilitychange"]) listen(window, name, () => this.#settle(), { capture: true });
+    for (const name of ["keydown", "beforeunload", "pagehide", "visibilitychange"]) listen(window, name, () => this.#settle(), { capture: true });
     signal.addEventListener("abort", () => this.#settle());
   }
 
