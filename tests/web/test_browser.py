@@ -88,6 +88,7 @@ def test_finding_more_like_these(page, server, network, two_colours):
     page.fill("Name", "Red aphid")
     page.keys(Keys.ENTER)
     page.see("adds to the aphid count.")
+    page.gone(".shield")
     for point in red[:3]:
         page.tap(*on_screen(page, photo, *point))
     shows(3)
