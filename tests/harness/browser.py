@@ -121,7 +121,8 @@ class Page:
     def new_tab(self, path="/"):
         """Opens it, and returns the tab that was left, for `to_tab`."""
         left = self.driver.current_window_handle
-        self.driver.switch_to.new_window("tab")
+        # WebKit's driver hangs on a tap in a second tab.
+        self.driver.switch_to.new_window("window" if self.engine == "webkit" else "tab")
         self.resize(self.size)
         self.go(path)
         return left
