@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
-from greenfly.core.geometry import close_pairs, group_hulls, group_numbers
+from greenfly.core.geometry import close_pairs, group_hulls, group_numbers, union_area
 from greenfly.core.kinds import APHID, CLUSTER, aphid_labels
 from greenfly.errors import GreenflyError
 
@@ -85,6 +85,14 @@ def infesting_label(labels: tuple[str, ...]) -> str | None:
 def infesting(boxes: Boxes, label: str | None) -> Boxes:
     """Those that `infesting_label` stands for."""
     return boxes[boxes.labels == CLUSTER if label == CLUSTER else boxes.are_aphids]
+
+
+def infestation(boxes: Boxes, label: str, pixels: int, limits: LevelLimits) -> tuple[Clusters, float, Level]:
+    """The clusters of a photo with so many pixels, the share that they cover, and its level."""
+    found = infesting(boxes, label)
+    clusters = Clusters(found.corners, None) if label == CLUSTER else clusters_of(found)
+    cover = round(union_area(clusters.corners) / pixels, 7)
+    return clusters, cover, limits.level(cover, len(found) > 0)
 
 
 def _linked(aphids: Boxes, gap: float) -> Indices:

@@ -13,9 +13,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
-from greenfly.core.clusters import Clusters, LevelLimits, clusters_of, infesting, infesting_label
-from greenfly.core.geometry import union_area
-from greenfly.core.kinds import BACKGROUND, CLUSTER
+from greenfly.core.clusters import LevelLimits, infestation, infesting_label
+from greenfly.core.kinds import BACKGROUND
 from greenfly.core.model import Mode, Model, bundled_part, damaged_model
 from greenfly.core.ranges import WEAKEST_CANDIDATE, count_ranges, doubts, moved_ranges
 from greenfly.core.result import Result
@@ -234,8 +233,5 @@ class Counter:
     def _with_infestation(self, result: Result) -> Result:
         if (label := infesting_label(self.labels)) is None:
             return result
-        found = infesting(result.counted, label)
-        clusters = Clusters(found.corners, None) if label == CLUSTER else clusters_of(found)
-        cover = round(union_area(clusters.corners) / (result.width * result.height), 7)
-        level = self.levels.level(cover, len(found) > 0) if result.quality == "ok" else None
-        return replace(result, clusters=clusters, cover=cover, level=level)
+        clusters, cover, level = infestation(result.counted, label, result.width * result.height, self.levels)
+        return replace(result, clusters=clusters, cover=cover, level=level if result.quality == "ok" else None)

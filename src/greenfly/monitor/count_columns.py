@@ -45,12 +45,14 @@ class Counted(NamedTuple):
 
 def read_counts(columns: Collection[str], rows: Rows, visits: Mapping[int, Hashable], label: str) -> Counted:
     """The counts of `label`. `APHID` stands for all its kinds, and brings each label's count with it."""
+    is_export = any(name.startswith(LABEL_PREFIX) for name in columns)
     if label != APHID:
-        name = next((name for name in (LABEL_PREFIX + label, label, f"{label}s", "count") if name in columns), None)
+        names = (LABEL_PREFIX + label, label, f"{label}s", *(() if is_export else ("count",)))
+        name = next((name for name in names if name in columns), None)
         if name is None:
             raise _no_column(label)
         return Counted(counts_in(rows, name), counts_in(rows, f"{label}_high"), {line: {} for line in rows}, [])
-    if any(name.startswith(LABEL_PREFIX) for name in columns):
+    if is_export:
         return _exported_counts(columns, rows)
     total = next((name for name in _TOTALS if name in columns), None)
     labels = {name: own for name in columns if name != total and (own := _label_of(name, columns))}
@@ -148,13 +150,13 @@ def counts_in(rows: Rows, column: str) -> Counts:
 
 
 def _exported_counts(columns: Collection[str], rows: Rows) -> Counted:
-    if APHID not in columns:
+    if (total := "count" if "count" in columns else APHID) not in columns:
         raise _no_column(APHID)
     found = {
         name.removeprefix(LABEL_PREFIX): counts_in(rows, name) for name in columns if name.startswith(LABEL_PREFIX)
     }
     by_label = {line: {label: n for label, own in found.items() if (n := own[line]) is not None} for line in rows}
-    return Counted(counts_in(rows, APHID), counts_in(rows, f"{APHID}_high"), by_label, [])
+    return Counted(counts_in(rows, total), counts_in(rows, f"{total}_high"), by_label, [])
 
 
 def _label_of(column: str, columns: Collection[str]) -> str:

@@ -20,7 +20,7 @@ from greenfly.report.pages import STYLES
 from greenfly.web.database import ConflictError, NotFoundError
 from greenfly.web.guard import Guard
 from greenfly.web.once import done_once
-from greenfly.web.routes import audits, export, folders, loggers, models, photos, teaching, trends, trials
+from greenfly.web.routes import audits, export, folders, loggers, mending, models, photos, teaching, trends, trials
 from greenfly.web.service import Service
 
 LOOPBACK = "127.0.0.1"
@@ -42,7 +42,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     # FastAPI's own pages about the API would load their scripts from the internet.
     app = FastAPI(title="greenfly", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
-    for subject in (photos, folders, teaching, trends, trials, loggers, models, audits, export):
+    for subject in (photos, folders, teaching, trends, trials, loggers, mending, models, audits, export):
         app.include_router(done_once(subject.router, service), prefix="/api")
     app.mount("/styles", StaticFiles(directory=STYLES))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

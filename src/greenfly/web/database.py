@@ -113,6 +113,13 @@ class Database:
         with self.reading() as connection:
             return list(map(dict, connection.execute(query, values)))
 
+    def sweep(self) -> None:
+        """Write the file anew and empty its log, since deleted rows linger in both."""
+        with self._writing, self.reading() as connection:
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise ConflictError("The store is being read, so traces remain in its log. Try again.")
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()

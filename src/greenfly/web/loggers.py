@@ -38,6 +38,12 @@ class Loggers:
         return [ClimateDay(date.fromisoformat(day), *rest) for row in rows for day, *rest in json.loads(row["days"])]
 
 
+def move_loggers(connection: Connection, place: str, to: str) -> None:
+    connection.execute("DELETE FROM climates WHERE place = ?", (place,))
+    if connection.execute("UPDATE loggers SET place = ? WHERE place = ?", (to, place)).rowcount:
+        _sum_up(connection, to)
+
+
 def _sum_up(connection: Connection, place: str) -> None:
     """A moment that two files hold takes its value from the later one."""
     query = """SELECT quantity, moment, value FROM loggers JOIN logged ON logger = id

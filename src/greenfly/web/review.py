@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenfly.core.boxes import Boxes
+from greenfly.core.clusters import Level, LevelLimits, infestation, infesting_label
 from greenfly.core.geometry import overlaps
 from greenfly.core.kinds import BACKGROUND, aphid_count, aphid_key, insect_count
 from greenfly.core.ranges import spread
@@ -157,20 +158,34 @@ def figures(record: CountRecord, review: Review) -> dict[str, Any]:
     """The columns that follow from a photo's detections. A poor photo has no count until a person has checked it."""
     counts, usable = review.counts(), record["quality"] == "ok"
     count, by_model, whole = aphid_count(counts), model_count(record, review.region), aphid_count(record["counts"])
-    _, high = aphid_range(record) or (0, 0)
-    reach, has_count = max(high - whole, 0) * spread(by_model) / spread(whole), usable or review.checked
+    ends, has_count = (whole, whole) if review.checked else aphid_range(record), usable or review.checked
+    down, up = ((end - whole) * spread(by_model) / spread(whole) for end in ends or (whole, whole))
+    level, clusters = _infestation(record, review) if has_count else (None, None)
     return {
         "model": record["model"],
         "quality": record["quality"],
         "model_count": by_model if usable else None,
         "count": count if has_count else None,
+        "count_low": round(max(count + down, 0), 2) if has_count and ends else None,
+        "count_high": round(count + up, 2) if has_count and ends else None,
+        "level": level,
+        "clusters": clusters,
         "by_label": json.dumps(dict.fromkeys(record["counts"], 0) | counts) if has_count else None,
         "insects": insect_count(counts) if review.checked or (usable and "insect" in record["counts"]) else None,
-        "error": 0.0 if review.checked else reach / RANGE_DEVIATIONS,
+        "error": max(up, 0) / RANGE_DEVIATIONS,
         "corrected": review.is_corrected or count != by_model,
         "checked": review.checked,
         "teaches": review.checked or bool(review.checked_regions),
     }
+
+
+def _infestation(record: CountRecord, review: Review) -> tuple[Level | None, int | None]:
+    """The level and the number of clusters, of the boxes that count."""
+    boxes = as_boxes(review.boxes)[within(review.boxes, review.region)]
+    if (label := infesting_label((*record["counts"],))) is None:
+        return None, None
+    clusters, _, level = infestation(boxes, label, record["width"] * record["height"], LevelLimits())
+    return level, len(clusters)
 
 
 def as_boxes(boxes: list[Box]) -> Boxes:

@@ -97,6 +97,25 @@ class Teacher:
             except GreenflyError as error:
                 raise GreenflyError(f"The other marks need this photo's. {error} Or forget all.") from error
 
+    def unlearn(self, number: int) -> None:
+        """Wherever its marks are kept. Other marks that cannot be taught without them go too."""
+        for place in self._lessons.places_with(number):
+            try:
+                self.forget(place, number)
+            except GreenflyError:
+                self.forget(place, None)
+
+    def check_joinable(self, place: str, other: str) -> None:
+        """Or the joined place could count no photo."""
+        examples = self._lessons.examples(place, other)
+        try:
+            if len(examples) > MOST_EXAMPLES:
+                raise GreenflyError(f"A place keeps the marks of {MOST_EXAMPLES} photos.")
+            with self._busy:
+                self._taught(examples)
+        except GreenflyError as error:
+            raise GreenflyError(f"Their lessons cannot be joined. {error} Forget some on either page.") from error
+
     def counter_for(self, place: str) -> Counter:
         """After a switch of model, this teaches the place's examples again."""
         if self.model_for(place) is None:

@@ -9,7 +9,7 @@ from greenfly.errors import GreenflyError
 from greenfly.monitor.efficacy import Outcome, outcome_of
 from greenfly.monitor.records import Event, Record
 from greenfly.monitor.trials import Entry, trials_in
-from greenfly.web.database import ConflictError, Database, NotFoundError, insert
+from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, insert
 
 Setup = dict[str, Any]
 
@@ -55,6 +55,17 @@ class Trials:
             taken = set(map(id, own))
             loose = [record for record in loose if id(record) not in taken]
         return found + [(None, outcome_of(each)) for each in trials_in(map(Entry, loose), events)]
+
+
+def move_plots(connection: Connection, place: str, to: str) -> None:
+    for number, name, text, deleted in connection.execute("SELECT id, name, plots, deleted FROM trials").fetchall():
+        if place not in (plots := json.loads(text)):
+            continue
+        if plots.get(to, plots[place]) != plots[place] and not deleted:
+            raise GreenflyError(f"{place} and {to} have different treatments in {name}. Change that trial first.")
+        moved = {to if each == place else each: treatment for each, treatment in plots.items()}
+        query = "UPDATE trials SET plots = ?, revision = revision + 1 WHERE id = ?"
+        connection.execute(query, (json.dumps(moved), number))
 
 
 def holds(setup: Setup, place: str, day: str) -> bool:

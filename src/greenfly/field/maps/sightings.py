@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from greenfly.batch.output import parquet_rows, unfinished_note
-from greenfly.core.clusters import LEVELS, infesting_label
-from greenfly.core.kinds import APHID, CLUSTER
+from greenfly.core.clusters import FEWEST_APHIDS, LEVELS, infesting_label
+from greenfly.core.kinds import ALL_APHIDS, APHID, APHIDS, CLUSTER
 from greenfly.core.result import Quality
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
@@ -134,15 +134,44 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
     places = [columns.index(name) if name in columns else len(columns) for name in _COLUMNS]
     if lacking := [name for name in found.where if name not in columns and (name != "date" or "taken" not in columns)]:
         raise ValueError(f"it has no column `{lacking[0]}`. Make one with `count --pattern` or a metadata.csv")
+    by_model = next((name for name in (ALL_APHIDS, APHIDS) if name in columns), APHID)
+    counts = [columns.index(name) if name in columns else len(columns) for name in ("corrected", "count", by_model)]
+    is_export, ungraded = "event" in columns, 0
     for number, row in rows:
         yield number
         row.append("")
         name, quality, level, clusters, lat, lon, taken, time, model, day = [row[at].strip() for at in places]
         if found.where and not _is_wanted(dict(zip(columns, row, strict=False)) | {"date": day or taken[:10]}, found):
             continue
-        numbers = parse_optional_number(clusters), parse_optional_number(lat), parse_optional_number(lon)
-        when = taken or parse_optional_number(time)
-        found.add(unguarded_text(name), quality.lower(), level.lower(), *numbers, when, model, day)
+        if is_export and not (name or lat):  # An event, or a count without a photo.
+            continue
+        quality, level, clustered = quality.lower(), level.lower(), parse_optional_number(clusters)
+        corrected, shown, counted = [row[at].strip() for at in counts]
+        if corrected or shown or not level:
+            # The app's level is that of its `count`. Any other is that of the model's count.
+            count, graded = map(
+                parse_optional_number, (corrected or shown or counted, (corrected and shown) or counted)
+            )
+            quality = "ok" if corrected and count is not None else quality
+            if count is not None and quality == "ok" and (count != graded or not level):
+                level, clustered = _regraded(count, graded, level, clustered)
+                ungraded += 1
+        north, east, when = parse_optional_number(lat), parse_optional_number(lon), taken or parse_optional_number(time)
+        found.add(unguarded_text(name), quality, level, clustered, north, east, when, model, day)
+    if ungraded:
+        found.notes.append(
+            f"Graded by their counts, which were corrected or have no level: {ungraded:,} photos. "
+            f"Without their boxes, {FEWEST_APHIDS} or more aphids are taken for a cluster."
+        )
+
+
+def _regraded(count: float, graded: float | None, level: str, clusters: float | None) -> tuple[str, float | None]:
+    """The level and clusters of a count whose boxes are unknown, where those given are of the count `graded`."""
+    if count < FEWEST_APHIDS:
+        return "mild" if count else "none", 0
+    if level and graded is not None and count < graded:
+        return level, clusters
+    return "mild" if level in ("", "none") else level, 1
 
 
 def _is_wanted(row: Mapping[str, str], found: Sightings) -> bool:

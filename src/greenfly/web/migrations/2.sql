@@ -80,3 +80,12 @@ CREATE TABLE draws (
     counts TEXT NOT NULL DEFAULT '[]'
 );
 INSERT INTO draws (number, model, size) SELECT number, json_extract(record, '$.model'), count(*) FROM audits GROUP BY number;
+
+-- The range around `count`, and the level and number of clusters, all after a person's corrections.
+ALTER TABLE photos ADD COLUMN count_low REAL;
+ALTER TABLE photos ADD COLUMN count_high REAL;
+ALTER TABLE photos ADD COLUMN level TEXT;
+ALTER TABLE photos ADD COLUMN clusters INTEGER;
+
+-- It has a row from when photos are erased until the file is rid of their remains.
+CREATE TABLE unswept (photos INTEGER NOT NULL);

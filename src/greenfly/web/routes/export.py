@@ -25,12 +25,14 @@ from greenfly.web.trials import holds
 
 # Three decimals could be read as thousands.
 _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS photo, taken, lat, lon, model, quality,
+count, coalesce(count_low, by_eye) AS count_low, coalesce(count_high, by_eye) AS count_high, level, clusters,
 model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
 CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {BY_LABEL} AS by_label,
-id, px_per_mm FROM photos WHERE deleted = 0 ORDER BY day, id"""
+id, px_per_mm FROM (SELECT *, CASE WHEN checked THEN count END AS by_eye FROM photos) WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
     *("aphid", "aphid_high", "corrected", "checked", "insects", "event", "trial"),
+    *("count", "count_low", "count_high", "level", "clusters"),
 )
 _MEASURES = ("px_per_mm", "area_cm2", "aphid_per_cm2", "mean_length_mm")
 _OF_PHOTO = ("place", "kind", "unit", "treatment")
@@ -42,7 +44,7 @@ router = APIRouter(prefix="/export")
 
 @router.get("/counts.csv")
 def export_counts(app: App) -> Response:
-    """Every count and event, as a sheet that `greenfly trend` reads."""
+    """Every count and event, as a sheet that `greenfly trend` and `greenfly map` read."""
     events = [row | {"date": row["day"], "event": row["action"]} for row in app.places.event_rows()]
     counts = app.database.rows(_COUNTS)
     for trial in app.trials.listed():

@@ -19,6 +19,7 @@ from greenfly.web.store.places import UNNAMED_PLACE
 MOST_BOXES = 100_000
 MOST_CORNERS = 2_000
 MOST_LABELS = 40
+MOST_RECORDS = 20_000
 
 
 def _service(request: Request) -> Service:
@@ -36,6 +37,7 @@ def _label(name: str) -> str:
 
 App = Annotated[Service, Depends(_service)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
+RecordId = Annotated[int, Field(ge=1, lt=2**63)]
 Name = Annotated[str, Field(max_length=120), AfterValidator(tidy_name)]
 PlaceName = Annotated[Name, AfterValidator(lambda name: name or UNNAMED_PLACE)]
 Label = Annotated[Name, AfterValidator(_label)]
@@ -77,6 +79,28 @@ class TypedCount(Tags):
 class NewTags(Tags):
     day: Day
     revision: int | None = None
+
+
+class SomeTags(Tags):
+    """Only those that are given change."""
+
+    id: RecordId
+    day: Day = Field(default_factory=date.today)
+
+
+class Retagging(Input):
+    records: Annotated[list[SomeTags], Field(max_length=MOST_RECORDS)]
+
+
+class Selection(Input):
+    ids: Annotated[list[RecordId], Field(max_length=MOST_RECORDS)]
+
+
+class Renaming(Input):
+    place: PlaceName
+    to: Name
+    join: bool = False
+    """Whether `to` may be a place already."""
 
 
 class NewScale(Input):

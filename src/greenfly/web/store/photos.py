@@ -100,6 +100,17 @@ class Photos:
             _stored(connection, number, revision)
             _update(connection, number, columns)
 
+    def change_many(self, changes: Mapping[int, Row]) -> None:
+        """All or none. Only these columns change, so nothing that was done elsewhere is lost."""
+        with self._database.writing() as connection:
+            for number, columns in changes.items():
+                _update(connection, number, columns)
+
+    def rows(self, numbers: list[int]) -> dict[int, Row]:
+        """Of those that exist."""
+        query = "SELECT * FROM photos WHERE id IN (SELECT value FROM json_each(?))"
+        return {row["id"]: _decoded(row) for row in self._database.rows(query, json.dumps(numbers))}
+
     def review(self, number: int, revision: int, review: Review, proposed: list[Box] | None) -> None:
         """`proposed` is None if no model has had a say since the last review."""
 

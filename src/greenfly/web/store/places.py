@@ -11,7 +11,7 @@ from greenfly.web.database import ConflictError, Database, NotFoundError, Row, i
 
 UNNAMED_PLACE = "No place"
 
-_NO_SETTINGS = {
+NO_SETTINGS = {
     "rule": None,
     "threshold": None,
     "threshold_unit": None,
@@ -85,8 +85,8 @@ class Places:
                 raise NotFoundError(f"There is no event {number}.")
 
     def settings(self, place: str) -> Row:
-        rows = self._database.rows(f"SELECT {', '.join(_NO_SETTINGS)} FROM places WHERE name = ?", place)
-        return rows[0] if rows else dict(_NO_SETTINGS)
+        rows = self._database.rows(f"SELECT {', '.join(NO_SETTINGS)} FROM places WHERE name = ?", place)
+        return rows[0] if rows else dict(NO_SETTINGS)
 
     def set_settings(self, place: str, settings: Row, earlier: Row | None) -> None:
         """Only if they are still `earlier`, where that is given."""
