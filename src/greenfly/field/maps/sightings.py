@@ -149,9 +149,8 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
         corrected, shown, counted = [row[at].strip() for at in counts]
         if corrected or shown or not level:
             # The app's level is that of its `count`. Any other is that of the model's count.
-            count, graded = map(
-                parse_optional_number, (corrected or shown or counted, (corrected and shown) or counted)
-            )
+            count = parse_optional_number(corrected or shown or counted)
+            graded = parse_optional_number(shown if corrected and shown else counted)
             quality = "ok" if corrected and count is not None else quality
             if count is not None and quality == "ok" and (count != graded or not level):
                 level, clustered = _regraded(count, graded, level, clustered)

@@ -28,7 +28,8 @@ _COUNTS = f"""SELECT day AS date, place, kind, unit, treatment, picked, name AS 
 count, coalesce(count_low, by_eye) AS count_low, coalesce(count_high, by_eye) AS count_high, level, clusters,
 model_count AS aphid, model_count + round(error * {RANGE_DEVIATIONS}, 2) AS aphid_high,
 CASE WHEN corrected OR checked THEN count END AS corrected, checked, insects, {BY_LABEL} AS by_label,
-id, px_per_mm FROM (SELECT *, CASE WHEN checked THEN count END AS by_eye FROM photos) WHERE deleted = 0 ORDER BY day, id"""
+id, px_per_mm FROM (SELECT *, CASE WHEN checked THEN count END AS by_eye FROM photos)
+WHERE deleted = 0 ORDER BY day, id"""
 _COLUMNS = (
     *("date", "place", "kind", "unit", "treatment", "picked", "photo", "taken", "lat", "lon", "model", "quality"),
     *("aphid", "aphid_high", "corrected", "checked", "insects", "event", "trial"),

@@ -1,18 +1,25 @@
 """Mending the records: the tags of many at once, a place's name, and erasing."""
 
 from functools import cache
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
 from greenfly.errors import GreenflyError
 from greenfly.web.database import ConflictError, NotFoundError, Row
-from greenfly.web.routes.inputs import App, Renaming, Retagging, Selection
+from greenfly.web.routes.inputs import App, RecordId, Renaming, Retagging, Selection
 from greenfly.web.store.erasing import erase
 from greenfly.web.store.renaming import known_places, rename_place
 
 router = APIRouter()
 
 _NAMES = ("place", "unit", "treatment")
+
+
+@router.get("/records")
+def records(id: Annotated[list[RecordId], Query(max_length=500)], app: App) -> list[Row]:  # noqa: A002
+    """These photos and counts as they are now, deleted or not."""
+    return list(app.photos.rows(id).values())
 
 
 @router.post("/retag", status_code=204)

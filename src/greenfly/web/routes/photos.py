@@ -7,7 +7,6 @@ from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import JSONResponse, Response
 
 from greenfly.batch.scale import scanned_px_per_mm
-from greenfly.core.result import RETAKE
 from greenfly.errors import GreenflyError
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.pyramid import reduced
@@ -160,6 +159,6 @@ def _measured(app: Service, number: int) -> dict[str, Any]:
 def described(app: Service, number: int) -> dict[str, Any]:
     row, record, review = app.photos.get(number)
     shown = {name: getattr(review, name) for name in ("boxes", "region", "checked_regions", "proposed", "taught")}
-    found = {"record": record, "range": record and aphid_range(record), "retake": RETAKE.get(row["quality"])}
+    found = {"record": record, "range": record and aphid_range(record)}
     found["measures"] = measures(row, review)
     return row | shown | found | app.labels_for(number, review.boxes + review.removed)

@@ -82,6 +82,8 @@ export function button(selector, action, ...content) {
   return h(`button${selector}`, { type: "button", onclick: (event) => once(event.currentTarget, () => action(event)) }, ...content);
 }
 
+export const address = (page, query) => `#/${page}?${new URLSearchParams(query)}`;
+
 export const field = (title, control) => h("label.field", h("span", title), control);
 
 export function select(name, options, value) {

@@ -1,4 +1,4 @@
-// Numbers, dates and kinds in words.
+// Numbers, dates, kinds and records in words.
 
 export const KINDS = [["leaf", "Leaf"], ["plant", "Plant"], ["stem", "Stem"], ["board", "Board"], ["", "Other"]];
 
@@ -21,3 +21,12 @@ export const today = () => new Date().toLocaleDateString("sv");
 export const many = (count, one, more = `${one}s`) => `${number(count, 0)} ${count === 1 ? one : more}`;
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+export const tagLine = (record) => [day(record.day), record.kind, record.unit, record.treatment, record.picked && "picked"].filter(Boolean).join(" · ");
+
+export const nameOf = (record) => record.name || (record.count ? "a count by eye" : `a clean ${record.kind || "unit"}`);
+
+export const thumbnailOf = ({ id }) => `/api/photos/${id}/thumbnail`;
+
+// On a board, the total is surer than the aphids' share of it.
+export const boardTotal = ({ kind, insects }) => kind === "board" && insects != null && `${many(insects, "insect")} in all`;

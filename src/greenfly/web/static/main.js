@@ -37,7 +37,11 @@ async function show() {
   fill(document.querySelector("main"), content);
 }
 
-addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
+addEventListener("hashchange", () => {
+  // A dialog belongs to its page, and would act on one that is no longer behind it.
+  for (const box of document.querySelectorAll("dialog")) box.close();
+  show().then(() => scrollTo(0, 0));
+});
 addEventListener("unhandledrejection", (event) => toast(event.reason.message));
 // A photo that is dropped beside the mark would otherwise replace the app.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());

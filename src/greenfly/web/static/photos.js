@@ -1,9 +1,11 @@
 // The list of photos.
 
-import { get, request } from "./api.js";
+import { get } from "./api.js";
 import { auditCards } from "./audit.js";
-import { button, dialog, h, icon, select, toast } from "./dom.js";
-import { capital, day, many, number } from "./format.js";
+import { askToErase, cardFace, onAnswer, photoCard } from "./cards.js";
+import { address, button, dialog, fill, h, select } from "./dom.js";
+import { many, nameOf, number } from "./format.js";
+import { askForTags } from "./tags.js";
 
 const VIEWS = [["newest", "Newest"], ["uncertain", "Least certain"], ["audit", "Audit"], ["deleted", "Deleted"]];
 const EMPTY = {
@@ -13,43 +15,54 @@ const EMPTY = {
 };
 const PAGE = 60;
 
-export const address = (page, query) => `#/${page}?${new URLSearchParams(query)}`;
-
-export async function deletePhoto(id, afterUndo) {
-  await request("DELETE", `/photos/${id}`);
-  toast("Deleted.", { title: "Undo", run: () => request("POST", `/photos/${id}/restore`).then(afterUndo) });
-}
-
-export function photoCard(photo, list, redraw) {
-  const caption = h(".caption", h("b", photo.place), h("span", [day(photo.day), photo.kind, photo.unit].filter(Boolean).join(" · ")));
-  const others = Object.entries(photo.by_label ?? {}).filter(([label, count]) => count && label !== "aphid");
-  if (others.length) caption.append(h("span", others.map(([label, count]) => `${number(count, 0)} ${label}`).join(", ")));
-  const picture = h(".picture",
-    photo.digest ? h("img", { src: `/api/photos/${photo.id}/thumbnail`, alt: photo.name, loading: "lazy" }) : h("span.muted", "Counted by eye"),
-    photo.count == null ? h("span.badge.poor", capital(photo.quality)) : h("span.badge", photo.checked && icon("check"), many(photo.count, "aphid")),
-  );
-  if (photo.deleted) return h(".photo", picture, caption, button("", () => request("POST", `/photos/${photo.id}/restore`).then(redraw), "Restore"));
-  if (!photo.digest) return h(".photo", picture, caption, button("", () => deletePhoto(photo.id, redraw).then(redraw), "Delete"));
-  return h("a.photo", { href: address("review", { ...list, id: photo.id }), title: photo.name }, picture, caption);
-}
-
 export async function photosPage({ view = "newest", place }, _, redraw) {
   const list = { view, ...(place && { place }) };
   const [first, places, audits] = await Promise.all([get("/photos", { ...list, limit: PAGE }), get("/places"), view === "audit" && get("/audits", place && { place })]);
-  const grid = h(".grid");
-  const more = button(".more", async () => add(await get("/photos", { ...list, limit: PAGE, offset: grid.children.length })), "Show more");
+  const [grid, shown, chosen] = [h(".grid"), [], new Set()];
+  let [isChoosing, offset, last] = [false, 0, null];
+  const more = button(".more", async () => add(await get("/photos", { ...list, limit: PAGE, offset })), "Show more");
+  const card = (photo) => (isChoosing ? choice(photo) : photoCard(photo, list, redraw));
+  // A photo that arrived meanwhile has moved the others down.
   function add({ photos, total }) {
-    grid.append(...photos.map((photo) => photoCard(photo, list, redraw)));
-    more.hidden = grid.children.length >= total;
+    const fresh = photos.filter((photo) => !shown.some(({ id }) => id === photo.id));
+    shown.push(...fresh);
+    grid.append(...fresh.map(card));
+    more.hidden = (offset += photos.length) >= total || !photos.length;
   }
+
+  function choice(photo) {
+    function onclick({ target, shiftKey }) {
+      const ends = [photo, (shiftKey && last) || photo].map((each) => shown.indexOf(each));
+      choose(shown.slice(Math.min(...ends), Math.max(...ends) + 1), target.checked);
+      last = photo;
+    }
+    return h("label.photo.choice", cardFace(photo), h("input", { type: "checkbox", ariaLabel: nameOf(photo), onclick }));
+  }
+  function choose(photos, isChosen) {
+    for (const photo of photos) chosen[isChosen ? "add" : "delete"](photo);
+    grid.querySelectorAll(".choice input").forEach((box, index) => (box.checked = chosen.has(shown[index])));
+    fill(tally, `${chosen.size} selected`);
+    act.disabled = !chosen.size;
+  }
+  function toggle() {
+    isChoosing = !isChoosing;
+    fill(toggler, isChoosing ? "Cancel" : "Select");
+    fill(grid, shown.map(card));
+    bar.hidden = !isChoosing;
+    choose(shown, false);
+  }
+  const [tally, toggler] = [h("b"), Object.assign(button("", toggle, "Select"), { hidden: !first.total })];
+  const act = view === "deleted" ? button(".danger", () => askToErase([...chosen], redraw), "Delete for good") : button(".primary", () => askForTags([...chosen], onAnswer(redraw)), "Change tags");
+  const bar = h(".selection", { hidden: true }, tally, button(".quiet", () => choose(shown, chosen.size < shown.length), "All shown"), act);
   add(first);
   const filter = select("place", [["", "All places"], ...places.map((name) => [name, name])], place ?? "");
   Object.assign(filter, { ariaLabel: "Place", onchange: () => (location.hash = address("photos", { view, place: filter.value })) });
   return [
-    h("header.title", h("h1", "Photos ", h("small", number(first.total, 0))), button("", showExports, "Export")),
+    h("header.title", h("h1", "Photos ", h("small", number(first.total, 0))), h(".buttons", toggler, button("", showExports, "Export"))),
     h(".toolbar", h(".choices", VIEWS.map(([name, title]) => h("a", { href: address("photos", { ...list, view: name }), ariaCurrent: name === view ? "true" : null }, title))), filter),
     view === "audit" && auditCards(audits, place, redraw),
     !first.total && EMPTY[view] && h("p.empty", EMPTY[view]),
+    bar,
     grid,
     more,
   ];

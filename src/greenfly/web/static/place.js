@@ -1,11 +1,11 @@
 // One place: its decision, chart, threshold, events and climate.
 
 import { get, request } from "./api.js";
-import { button, field, form, h, select, svg, table, toast } from "./dom.js";
+import { address, button, dialog, field, fill, form, h, select, svg, table, toast } from "./dom.js";
 import { capital, day, many, number, percent, span, today } from "./format.js";
 import { climateCard } from "./climate.js";
-import { address } from "./photos.js";
 import { send } from "./queue.js";
+import { followRenaming } from "./tagbar.js";
 import { lessonsCard } from "./teaching.js";
 
 const ACTIONS = [["spray", "Sprayed"], ["biocontrol", "Released natural enemies"], ["new board", "Hung a new board"], ["mummy check", "Checked for mummies and dead"]];
@@ -19,10 +19,34 @@ export async function placePage({ name = "" }, _, redraw) {
   const unit = trends.find((trend) => !["photo", "board"].includes(trend.kind))?.kind ?? "leaf";
   const hasBoards = trends.some((trend) => trend.kind === "board");
   return [
-    h("header.title", h("h1", name), h("a.button", { href: address("photos", { place: name }) }, "Photos")),
+    h("header.title", h("h1", name), h(".buttons", button("", () => askForName(name), "Rename"), h("a.button", { href: address("photos", { place: name }) }, "Photos"))),
     trends.toSorted((a, b) => (a.kind === "board") - (b.kind === "board")).map(trendCard),
     h(".columns", lessonsCard(name, lessons, redraw), settingsCard(name, settings, rules, unit, hasBoards, redraw), eventsCard(name, events, hasBoards, redraw), await climateCard(name, heat, redraw)),
   ];
+}
+
+// Joining cannot be undone, so it takes a second press, after the server has said that the name is taken.
+function askForName(place) {
+  const [problem, submit] = [h(".results", { role: "alert" }), h("button.primary")];
+  let join;
+  function offer(isJoining, ...texts) {
+    join = isJoining;
+    fill(problem, texts.length > 0 && h(join ? ".notice" : ".notice.bad", texts.map((text) => h("p", text))));
+    fill(submit, join ? "Join the two" : "Rename");
+  }
+  async function rename({ to }) {
+    const answer = await request("POST", "/places/rename", { place, to, join });
+    followRenaming(place, answer.place);
+    box.close();
+    location.replace(address("place", { name: answer.place }));
+  }
+  const explain = ({ status, message }) => offer(status === 409, message,
+    ...(status === 409 ? ["Joining cannot be undone. Both get the events of either, and its threshold stays if it has one."] : []));
+  offer(false);
+  const box = dialog(`Rename ${place}`, form("", (values) => rename(values).catch(explain),
+    field("New name", h("input", { name: "to", value: place, required: true, maxLength: 120, autocomplete: "off", oninput: () => offer(false) })),
+    h("p.muted", "Its counts, events, threshold, lessons, trials and logger files go along."),
+    problem, submit));
 }
 
 function trendCard(trend) {

@@ -1,14 +1,14 @@
 // Checking and correcting one photo.
 
-import { get, getPicture, request } from "./api.js";
-import { button, dialog, fill, form, h, icon, table, toast } from "./dom.js";
+import { get, getPicture } from "./api.js";
+import { deleteRecord, deletedPage } from "./cards.js";
+import { address, button, dialog, fill, h, icon, table, toast } from "./dom.js";
 import { Edits } from "./edits.js";
-import { capital, day, many, number, span } from "./format.js";
+import { boardTotal, capital, day, many, number, span } from "./format.js";
 import { Gestures } from "./gestures.js";
-import { address, deletePhoto } from "./photos.js";
 import { loadPhoto } from "./saving.js";
 import { measuresOf } from "./scale.js";
-import { tagFields, tagsOf } from "./tags.js";
+import { askForTags } from "./tags.js";
 import { Teaching, askForLabel } from "./teaching.js";
 import { toolsFor } from "./tools.js";
 import { Viewer, colourOf } from "./viewer.js";
@@ -26,6 +26,7 @@ const SEEN_MS = 700;
 
 export async function reviewPage({ id, from, ...list }, signal, redraw) {
   const photo = await loadPhoto(id);
+  if (photo.deleted) return deletedPage(photo, redraw);
   if (!photo.digest) throw new Error("This count has no photo.");
   const neighbours = get("/photos", { ...list, limit: NEIGHBOURS }).then(({ photos }) => photos.filter((each) => each.digest && !each.deleted), () => []);
   const isFromCamera = from === "camera";
@@ -130,7 +131,7 @@ export async function reviewPage({ id, from, ...list }, signal, redraw) {
         : range && `Likely ${span(range, (end) => number(end, 0))}${photo.record.clusters?.length ? ` · ${many(photo.record.clusters.length, "cluster")}` : ""}`),
       h("span.saved", (edits.canUndo || !edits.isSaved) && edits.status),
     );
-    fill(measured, measuresOf(photo));
+    fill(measured, [boardTotal(photo), measuresOf(photo)].filter(Boolean).join(" · "));
     for (const label of photo.labels) if (!chips.has(label)) addChip(label);
     for (const [label, chip] of chips) {
       chip.ariaPressed = Boolean(tool.usesLabel) && label === chosen.label;
@@ -149,22 +150,18 @@ export async function reviewPage({ id, from, ...list }, signal, redraw) {
     fill(problem, edits.problem && h("p", edits.problem.message));
   }
 
-  async function showDetails() {
-    const places = await get("/places");
-    const tags = form("", async () => {
-      await edits.save();
-      const { labels, aphid_labels, ...tagged } = await request("PUT", `/photos/${photo.id}/tags`, { day: photo.day, ...tagsOf(tags), revision: photo.revision });
-      Object.assign(photo, tagged);
-      edits.learnLabels(labels, aphid_labels);
-      box.close();
-      update();
-    },
-      tagFields(photo, places),
-      h("p.muted", `${photo.width} × ${photo.height} px · model ${photo.model}`, photo.lat != null && ` · ${photo.lat.toFixed(5)}, ${photo.lon.toFixed(5)}`),
-      h(".buttons", h("button.primary", "Save"), button(".danger", async () => (box.close(), await edits.save(), await deletePhoto(photo.id, redraw), leave(0)), "Delete photo")),
-    );
-    const box = dialog("This photo", tags);
+  async function showTags(answer) {
+    const { place, unit, treatment, labels, aphid_labels } = answer ? await get(`/photos/${photo.id}`) : photo;
+    Object.assign(photo, { place, unit, treatment });
+    edits.learnLabels(labels, aphid_labels);
+    // Undo may come from another page.
+    signal.aborted ? redraw() : update();
   }
+
+  const showDetails = () => askForTags([photo], showTags, (close) => [
+    button(".danger", async () => (await close(), await edits.save(), await deleteRecord(photo, redraw), leave(0)), "Delete photo"),
+    h("p.muted", `${photo.width} × ${photo.height} px · model ${photo.model}`, photo.lat != null && ` · ${photo.lat.toFixed(5)}, ${photo.lon.toFixed(5)}`),
+  ]);
 
   update();
   // After a tap on a button, Enter and Space are still the photo's.

@@ -1,9 +1,8 @@
 // Finding more like a photo's marks, ruling on the least sure finds, and keeping the lesson for the place.
 
 import { get, request } from "./api.js";
-import { button, dialog, field, fill, form, h, icon, toast } from "./dom.js";
+import { address, button, dialog, field, fill, form, h, icon, toast } from "./dom.js";
 import { many } from "./format.js";
-import { address } from "./photos.js";
 import { colourOf } from "./viewer.js";
 
 const LINGERS_MS = 2000;

@@ -37,7 +37,6 @@ class Audits:
             query = """SELECT id, digest, place, kind, unit, day, model, quality, deleted,
             id IN (SELECT photo FROM examples) AS taught FROM photos WHERE digest IS NOT NULL"""
             photos = list(map(dict, connection.execute(query)))
-            # By today's tags too, since a place or a unit may have been renamed.
             learned = learned_from | {unit_key(p) for p in photos if p["taught"] or p["digest"][:12] in learned_from}
             pool, left_out = dict[tuple[str, str], int](), Counter[str]()
             for photo in (photos[index] for index in rng.permutation(len(photos))):

@@ -15,7 +15,8 @@ def erase(database: Database, numbers: list[int]) -> None:
                 query = f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))"
                 connection.execute(query, (json.dumps(numbers),))
             insert(connection, "unswept", {"photos": len(numbers)})
+    database.commit()
     if (last := database.rows("SELECT max(rowid) AS last FROM unswept")[0]["last"]) is not None:
         database.sweep()
-        with database.writing() as connection:
+        with database.writing(apart=True) as connection:
             connection.execute("DELETE FROM unswept WHERE rowid <= ?", (last,))

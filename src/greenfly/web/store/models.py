@@ -39,7 +39,10 @@ class Models:
     def learned_from(self, model: Model) -> set[str]:
         """What it or its forebears learned from, whole or in part: the starts of photos' digests, and named units."""
         rows = self._database.rows("SELECT learned_from FROM models WHERE id = ?", model.id)
-        return set(model.learned_from).union(*(json.loads(row["learned_from"]) for row in rows))
+        known = set(model.learned_from).union(*(json.loads(row["learned_from"]) for row in rows))
+        # By today's tags too, since a place or a unit may have been renamed.
+        query = "SELECT digest, place, kind, unit FROM photos WHERE digest NOT NULL AND unit != ''"
+        return known | {unit_key(photo) for photo in self._database.rows(query) if photo["digest"][:12] in known}
 
     def add(self, model: str, file: bytes, learned_from: set[str], comparison: dict[str, Any]) -> None:
         row = {"id": model, "made": datetime.now().isoformat(timespec="seconds"), "file": file}

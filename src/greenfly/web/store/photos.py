@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from greenfly.core.result import RETAKE
 from greenfly.monitor.front_page import LastVisit
 from greenfly.web.database import ConflictError, Connection, Database, NotFoundError, Row, insert
 from greenfly.web.review import Box, CountRecord, Review, figures
@@ -152,7 +153,8 @@ def _stored(connection: Connection, number: int, revision: int | None = None) ->
 
 
 def _decoded(row: Row) -> Row:
-    return row | {name: bool(row[name]) for name in _FLAGS} | {"by_label": json.loads(row["by_label"] or "null")}
+    parts = {"by_label": json.loads(row["by_label"] or "null"), "retake": RETAKE.get(row["quality"])}
+    return row | {name: bool(row[name]) for name in _FLAGS} | parts
 
 
 def _update(connection: Connection, number: int, columns: Mapping[str, object]) -> None:

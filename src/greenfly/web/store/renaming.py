@@ -27,6 +27,7 @@ def rename_place(database: Database, place: str, to: str) -> None:
         connection.execute(query, (place, to))
         connection.execute("UPDATE events SET place = ? WHERE place = ?", (to, place))
         connection.execute("UPDATE photos SET place = ?, revision = revision + 1 WHERE place = ?", (to, place))
+        connection.execute("UPDATE draws SET place = ? WHERE place = ?", (to, place))
         for move in (move_lessons, move_loggers, move_plots):
             move(connection, place, to)
 
