@@ -54,7 +54,7 @@ def test_only_the_given_tags_change_for_all_records_or_none(client, upload):
 
 def test_a_renamed_place_is_the_same_in_all_but_name(client, upload):
     def seen(place):
-        paths = (f"/api/{path}?place={place}" for path in ("trend", "loggers", "lessons", "photos"))
+        paths = (f"/api/{path}?place={place}" for path in ("trend", "logger", "lessons", "photos"))
         answers = [client.get(path).json() for path in (*paths, "/api/trials")]
         for each in (*answers[0]["trends"], *answers[3]["photos"], *answers[4]["trials"]):
             each.pop("chart", None), each.pop("revision", None)
@@ -65,7 +65,7 @@ def test_a_renamed_place_is_the_same_in_all_but_name(client, upload):
     client.put("/api/settings", json={"place": "Nrth", "threshold": 3})
     client.post("/api/trials", json={"name": "One", "plots": {"Nrth": "soap", "B": "water"}, "control": "water"})
     readings = "time,temperature\n" + "".join(f"2026-06-0{1 + h // 24} {h % 24:02}:00,21\n" for h in range(72))
-    assert client.post("/api/loggers", data={"place": "Nrth"}, files={"file": ("t.csv", readings)}).is_success
+    assert client.post("/api/logger", data={"place": "Nrth"}, files={"file": ("t.csv", readings)}).is_success
     client.app.state.service.lessons.replace("Nrth", (Example(1, ((1, 1, 9, 9, "aphid"),)),), {})
     before = seen("Nrth")
     assert rename(client, "Nrth", " ").status_code == 400
