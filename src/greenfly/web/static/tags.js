@@ -20,7 +20,7 @@ export function tagFields(tags, places) {
     field("Treatment", text("treatment", "None")),
     h("fieldset.field.wide", h("legend", "What is counted in full"), h(".choices", kinds)),
     field("Leaf, plant or board name", text("unit", "Optional", { title: "Photos with one name on one day are added up" })),
-    field("Date", h("input", { type: "date", name: "day", value: tags.day ?? "" })),
+    field("Date", h("input", { type: "date", name: "day", value: tags.day ?? "", min: "1950-01-01", max: "2099-12-31" })),
     h("label.tick.wide", h("input", { type: "checkbox", name: "picked", checked: !!tags.picked, indeterminate: tags.picked === null }), "Picked because it has aphids"),
   );
 }
