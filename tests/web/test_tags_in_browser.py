@@ -66,6 +66,8 @@ def test_retagging_renaming_and_erasing(page, server, leaves):
     page.press("Rename")
     page.fill("New name", "North")
     page.press("Rename", "dialog button")
+    page.see("Join the two")
+    page.gone(".shield")
     page.press("Join the two")
     page.see("North", "h1")
     assert set(stored(server, "place")) == {("North",)}

@@ -107,6 +107,8 @@ class Teacher:
 
     def check_joinable(self, place: str, other: str) -> None:
         """Or the joined place could count no photo."""
+        if not (self._lessons.examples(place) and self._lessons.examples(other)):
+            return
         examples = self._lessons.examples(place, other)
         try:
             if len(examples) > MOST_EXAMPLES:
