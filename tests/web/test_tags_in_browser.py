@@ -1,5 +1,6 @@
 """Tags can be seen and mended, and summaries say what is so."""
 
+from browser import SMALL
 from PIL import Image
 from server import until
 
@@ -39,7 +40,9 @@ def test_retagging_renaming_and_erasing(page, server, leaves):
     for place, unit in (("North", "1"), ("Nrth", "2")):
         server.api.post("/counts", json={"place": place, "kind": "leaf", "unit": unit})
     page.go("/#/photos")
+    page.resize(SMALL)
     page.press("Select")
+    assert page.fits()
     page.press("All shown")
     page.press("Change tags")
     page.see("Tags of 3 records")

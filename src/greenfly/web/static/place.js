@@ -69,7 +69,7 @@ function trendCard(trend) {
       SHARES.map(([key, title]) => trend[key] && fact(title, percent(trend[key].share), shareNote(trend, trend[key])))),
     trend.chart && h(".chart", svg(trend.chart)),
     trend.notes.map((note) => h("p.muted", note)),
-    h("details", { open: trend.kind === "board" }, h("summary", "Every visit"), visitsTable(trend)),
+    trend.visits.length > 0 && h("details", { open: trend.kind === "board" }, h("summary", "Every visit"), visitsTable(trend)),
     kindsTable(trend),
   );
 }
