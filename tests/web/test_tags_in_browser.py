@@ -15,7 +15,7 @@ def test_the_tags_in_force_and_a_batchs_summary(page, server, leaves, tmp_path):
     for name, value in (("Place", "North"), ("Date", "2026-06-04"), ("unit", "B1")):
         page.fill(name, value)
     page.press("Board", ".choices label")
-    assert page.text(".tagbar").split("\n") == ["North", "Board", "Name: B1", "4 Jun 2026"]
+    assert page.text(".tagbar").splitlines() == ["North", "Board", "Name: B1", "4 Jun 2026"]
     page.upload("input[capture]", leaves[0].photo)
     page.see("in all", ".measured")
     page.back()
@@ -32,7 +32,7 @@ def test_the_tags_in_force_and_a_batchs_summary(page, server, leaves, tmp_path):
     page.js("localStorage.tags = JSON.stringify({ ...JSON.parse(localStorage.tags), since: '2020-01-01' })")
     page.back()
     page.see("Deleted since: 1")
-    assert page.text(".tagbar").split("\n") == ["North", "Board", "Photo's date"]
+    assert page.text(".tagbar").splitlines() == ["North", "Board", "Photo's date"]
 
 
 def test_retagging_renaming_and_erasing(page, server, leaves):
