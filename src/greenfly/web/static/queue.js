@@ -7,7 +7,7 @@ const PHOTOS_AT_ONCE = 2;
 const PATIENCE_MS = 2500;
 const TICK_MS = 1000;
 const TURN_MS = 4000;
-const LONGEST_PAUSE_MS = 8000;
+const LONGEST_PAUSE_MS = 3000;
 
 // `items` is all that waits, oldest first, and `hitch` says why. Events: "change", and "answer" with { item, answer }.
 export const queue = Object.assign(new EventTarget(), { items: [], hitch: null });
