@@ -19,6 +19,12 @@ def log_leaves(server, number):
         server.api.post("/counts", json={"place": "North", "kind": "leaf"})
 
 
+def choose_leaves(page):
+    page.js("localStorage.tags = JSON.stringify({ place: 'North', kind: 'leaf' })")
+    page.go()
+    page.find(".drop")
+
+
 def open_review(page, number):
     page.go(f"/#/review?id={number}")
     page.find("canvas[data-shown]")
@@ -51,8 +57,6 @@ def test_photos_outlast_a_killed_server_and_a_reload(page, server, network, leav
     page.new_tab()
     page.see("3 waiting", ".waiting")
     network.mend()
-    page.press("3 waiting")
-    page.js("dispatchEvent(new Event('online'))")
     page.gone(".waiting")
     assert sorted(photo["name"] for photo in stored(server)) == ["00.jpg", "01.jpg", "02.jpg"]
 
@@ -113,8 +117,7 @@ def test_edits_outlast_a_cut_and_merge(page, server, network, leaves):
 
 
 def test_a_double_tap_does_it_once(page, server, network, leaves):
-    page.js("localStorage.tags = JSON.stringify({ place: 'North', kind: 'leaf' })")
-    page.reload()
+    choose_leaves(page)
     network.drop_answer("POST /api/counts")
     page.press("Log it without a photo", times=2)
     until(lambda: network.asked.count("POST /api/counts") > 1)
@@ -148,8 +151,7 @@ def test_a_double_tap_does_it_once(page, server, network, leaves):
 
 
 def test_no_wait_is_for_ever(page, server, network):
-    page.js("localStorage.tags = JSON.stringify({ place: 'North', kind: 'leaf' })")
-    page.reload()
+    choose_leaves(page)
     page.js(SHORT_WAITS)
     network.hang("POST /api/counts", times=1)
     page.press("Log it without a photo")

@@ -16,7 +16,8 @@ const PARENTS = { review: "photos", place: "trends" };
 
 const links = TABS.map(([page, picture, title]) => h("a.tab", { href: `#/${page}` }, icon(picture), title));
 document.querySelector("nav").append(...links);
-document.querySelector("#toasts").before(waitingBar());
+const waiting = waitingBar();
+document.querySelector("main").after(waiting);
 
 const RETRY_MS = 3000;
 let visit;
@@ -35,6 +36,8 @@ async function show() {
   if (signal.aborted) return;
   document.body.dataset.page = content.className === "empty" ? "none" : page;
   fill(document.querySelector("main"), content);
+  // Afloat, it would cover a part of the photo under review.
+  (document.querySelector(".review .name") ?? document.querySelector("main")).after(waiting);
 }
 
 addEventListener("hashchange", () => {

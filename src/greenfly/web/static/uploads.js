@@ -12,11 +12,16 @@ const ROOM_MS = 1000;
 export const uploads = Object.assign(new EventTarget(), { total: 0, done: [], unkept: [] });
 
 const waiting = () => queue.items.filter((item) => item.name && !item.refusal);
+const refused = () => queue.items.filter((item) => item.name && item.refusal && !refusedEarlier.has(item.key));
+const refusedEarlier = new Set();
 let ended = [];
 
 // Pairs of a file and its tags.
 export function upload(tagged) {
-  if (uploads.done.length === uploads.total) ended = [];
+  if (uploads.done.length === uploads.total) {
+    ended = [];
+    for (const { key } of refused()) refusedEarlier.add(key);
+  }
   const isIdle = !uploads.unkept.length;
   // It may be sent on another day than it was taken.
   for (const [file, tags] of tagged) uploads.unkept.push({ file, tags: { today: today(), ...tags } });
@@ -39,8 +44,7 @@ async function keepAll() {
 }
 
 function update() {
-  const refused = queue.items.filter((item) => item.name && item.refusal).map(({ name, content, refusal }) => ({ name, tags: content, error: refusal }));
-  uploads.done = [...ended, ...refused];
+  uploads.done = [...ended, ...refused().map(({ name, content, refusal }) => ({ name, tags: content, error: refusal }))];
   uploads.total = uploads.done.length + waiting().length + uploads.unkept.length;
   uploads.dispatchEvent(new Event("change"));
 }

@@ -95,6 +95,8 @@ export function waitingBar() {
     else timer ??= setTimeout(() => ((bar.hidden = false), update()), BRIEF_MS);
     if (bar.hidden) return;
     bar.classList.toggle("bad", !!first[0]?.refusal);
+    bar.dataset.count = queue.items.length + uploads.unkept.length;
+    bar.title = line;
     if (text.textContent !== line) fill(text, line);
     if (shown !== (shown = first.map(stateOf).join())) fill(pictures, first.map(picture));
   }
