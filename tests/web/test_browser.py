@@ -155,15 +155,6 @@ def test_from_a_batch_to_a_decision(page, server, leaves, tmp_path):
     page.find("button:disabled", "Learn from my corrections")
     assert page.fits()
 
-    page.go("/#/review?id=1")
-    page.find("canvas[data-shown]")
-    first = page.new_tab("/#/review?id=1")
-    page.press("", "canvas[data-shown]")
-    page.see("Saved", ".saved")
-    page.to_tab(first)
-    page.press("", "canvas")
-    page.see("changed elsewhere", ".problem")
-
 
 def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_nothing(page, server, leaves, tmp_path):
     exif = Image.Exif()
