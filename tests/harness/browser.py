@@ -96,6 +96,7 @@ def launch(engine, network):
             driver = webdriver.WebKitGTK(options, service)
         stack.callback(driver.quit)
         driver.set_page_load_timeout(30)
+        driver.command_executor.client_config.timeout = 40  # or a driver that hangs would hold the run for ever
         yield driver
 
 
@@ -150,6 +151,7 @@ class Page:
             metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": self.has_touch}
             self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
             self.driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": self.has_touch})
+            self.driver.execute_cdp_cmd("Emulation.resetPageScaleFactor", {})
         elif self.js("return [innerWidth, innerHeight]") != [width, height]:
             self.driver.set_window_size(width, height + self.js("return outerHeight - innerHeight"))
             until(lambda: self.js("return [innerWidth, innerHeight]") == [width, height])

@@ -40,6 +40,11 @@ def test_a_finished_audit_is_kept_and_exported(client, upload):
     assert [int(row["checked_count"]) - int(row["model_count"]) for row in rows] == [0, 1, 2] * 3 + [0]
     assert not rows[0]["photo"].startswith("=")
 
+    client.delete(f"/api/photos/{kept[1]}")
+    client.post("/api/erase", json={"ids": [gone, kept[1]]}).raise_for_status()
+    assert client.get("/api/audits/1").json() == audit | {"changed_since": 2}
+    assert client.get("/api/audits/1/counts.csv").text.count("1.jpg") == 9
+
 
 def test_an_audit_keeps_to_its_place_and_to_units_that_are_new(client, upload, monkeypatch):
     learned, _ = (upload(leaf, place="North", kind="leaf", unit="7") for leaf in (0, 1))
@@ -57,9 +62,10 @@ def test_an_audit_keeps_to_its_place_and_to_units_that_are_new(client, upload, m
     assert set(sample(client, place="North")) in [plain | {one} for one in twice]
     assert (sample(client), client.get("/api/audit?place=South").json()) == ([], None)
 
-    for number in sample(client, place="North"):
+    client.post("/api/places/rename", json={"place": "North", "to": "East"})
+    for number in sample(client, place="East"):
         check(client, number, lambda boxes, is_clean=number in twice: [] if is_clean else boxes)
-    errors = client.get("/api/audit?place=North").json()["errors"]
+    errors = client.get("/api/audit?place=East").json()["errors"]
     assert errors["mae"]["value"] > 0
     assert errors["count_error"] == errors["bias"] == {"value": None, "interval": None}
 

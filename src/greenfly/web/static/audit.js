@@ -10,7 +10,7 @@ export function auditCards(audits, place, redraw) {
   const problem = h("p.notice.bad", { hidden: true });
   const draw = ({ photos }) =>
     request("POST", "/audit", { photos, place }).then(redraw, (error) => Object.assign(problem, { hidden: false, textContent: error.message }));
-  const drawing = form("", draw, h(".buttons.level", field("Sample", select("photos", SIZES, "20")), h("button.primary", "Draw a sample")), problem);
+  const drawing = form(".results", draw, h(".buttons.level", field("Sample", select("photos", SIZES, "20")), h("button.primary", "Draw a sample")), problem);
   const [last, ...earlier] = audits;
   if (!last) {
     return h("section.card.audit", h("h2", "An error that you can publish"),
@@ -18,7 +18,7 @@ export function auditCards(audits, place, redraw) {
   }
   return [
     h("section.card.audit", summary(last), h("details", h("summary", "Start another audit"), h("p.muted", "This one is kept."), drawing)),
-    earlier.length > 0 && h("details.card.earlier", h("summary", many(earlier.length, "earlier audit")), earlier.map(summary)),
+    earlier.length > 0 && h("section.card", h("details", h("summary", many(earlier.length, "earlier audit")), h(".results", earlier.map(summary)))),
   ];
 }
 
