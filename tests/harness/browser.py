@@ -219,12 +219,15 @@ class Page:
     def fill(self, name, value):
         """Sets it whole, as a phone's pickers do. A list's choice is given by its value or its text."""
         script = """
-        const [field, value] = arguments;
+        const field = find(arguments[0]), value = arguments[1];
+        if (!field) return false;
         field.focus();
         field.value = [...field.options ?? []].find((option) => option.text === value)?.value ?? value;
         for (const name of ["input", "change"]) field.dispatchEvent(new Event(name, { bubbles: true }));
+        return true;
         """
-        self.js(script, self.field(name), str(value))
+        script = f"function find() {{ {_FIELD} }} {script}"  # At one go, as the page may be drawn again in between.
+        until(lambda: self.js(script, name, str(value)), lambda: f"No field {name!r} in:\n{self.text()}")
 
     def upload(self, selector, *paths):
         """Chooses files in a file input."""

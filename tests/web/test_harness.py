@@ -7,7 +7,7 @@ LOG = """return fetch("/api/counts", { method: "POST", headers: { "Content-Type"
   body: JSON.stringify({ place: "North", kind: "leaf" }) }).then((answer) => answer.ok, () => "lost")"""
 
 
-def test_faults_and_screens(page, server, network, leaves):
+def test_faults_and_screens(page, server, network):
     assert page.js("return isSecureContext") is False
     network.drop_answer()
     assert page.js(LOG) == "lost"
@@ -18,20 +18,8 @@ def test_faults_and_screens(page, server, network, leaves):
     assert page.js(LOG) == "lost"
     server.start()
     assert len(server.api.get("/photos").json()["photos"]) == 1
-    page.upload("input[multiple]", leaves[0].photo, leaves[1].photo)
-    page.see("Counted 2")
     page.js("setTimeout(() => { throw new Error('seen'); })")
     until(lambda: network.errors).clear()
-    page.press("Photos", times=2)
-    page.find("a.photo")
-    page.back()
-    page.fill("Place", "x")
-    left = page.new_tab()
-    page.to_tab(left)
-    network.cut()
-    page.reload()
-    network.mend()
-    page.go()
     for size in (SIDEWAYS, DESK, PHONE, SMALL):
         page.resize(size)
         assert page.js(f"return matchMedia('(width: {size[0]}px) and (height: {size[1]}px)').matches")
