@@ -162,6 +162,7 @@ def test_boxes_and_regions_are_drawn_on_a_phone_held_sideways(page, editor):
 
 
 def test_a_double_tap_and_a_pinch_zoom_and_change_nothing(page, editor):
+    page.new_tab()  # After a driven pinch, Chromium sends a tab's later pages clicks but no touches.
     editor.open()
     revision, whole = editor.stored()["revision"], editor.marked()
     for tool in ("Add", "Remove", "mummy"):
