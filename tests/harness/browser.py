@@ -53,7 +53,7 @@ const [target] = find(...arguments);
 if (!target || target.disabled) return null;
 for (const block of ["nearest", "center"]) {
   target.scrollIntoView({ block, inline: block, behavior: "instant" });
-  const { x, y, width, height } = target.getBoundingClientRect(), point = [x + width / 2, y + height / 2];
+  const { x, y, width, height } = target.getClientRects()[0], point = [x + width / 2, y + height / 2];
   const top = document.elementFromPoint(...point);
   if (target.contains(top)) return point;
   if (top?.matches(".shield")) return null;  // It was just pressed.
