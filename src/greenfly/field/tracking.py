@@ -51,6 +51,8 @@ class Sweep:
         self._lost, self._has_begun = 0, False
         self.breaks = 0
         """How often the camera's place was lost, after which insects may be counted again."""
+        self.ids: Indices = np.zeros(0, np.intp)
+        """For each of the last result's `counted`, a number that stays with that insect; -1 in an unusable frame."""
 
     @property
     def total(self) -> dict[str, int]:
@@ -70,6 +72,7 @@ class Sweep:
                 return self._carried(self._last[0], shift), False
 
         result = self._counter.count(frame.photo(), self._scene.floor)
+        ids = np.full(len(result.detections), -1)
         if result.quality == "ok":
             self._has_begun = True
             pose = self._camera.follow(grey, search=True) if pose is None else pose
@@ -79,7 +82,10 @@ class Sweep:
                 self._scene.start_anew()
                 pose = self._camera.follow(grey, search=False)
             if pose is not None:
-                self._scene.look(result.detections, at_full_size(pose, scale, scale), frame.size)
+                ids = self._scene.look(result.detections, at_full_size(pose, scale, scale), frame.size)
+        self.ids = self._last_ids = ids[
+            result.detections.scores >= result.detections.per_label(self._counter.thresholds)
+        ]
         self._last = replace(result, detections=result.counted), pose, frame.number
         return self._last[0], True
 
@@ -87,6 +93,7 @@ class Sweep:
         boxes = result.counted.with_corners(moved_boxes(result.counted.corners, shift))
         size = result.width, result.height
         in_sight = np.flatnonzero(((boxes.centres >= 0) & (boxes.centres < size)).all(axis=1))
+        self.ids = self._last_ids[in_sight]
         return self._counter.recounted(result, boxes[in_sight].clipped(*size))
 
 
@@ -104,17 +111,18 @@ class Scene:
         """The lowest score of the detections that `look` wants."""
         self._dtype = np.dtype(
             [("box", float, 4), ("votes", float, len(thresholds)), ("score", float)]
-            + [(name, int) for name in ("looks", "misses", "seen")]
+            + [(name, int) for name in ("looks", "misses", "seen", "id")]
         )
         self._insects, self._looks, self._past = np.zeros(0, self._dtype), 0, Tally[str]()
+        self._next_id = 0
 
     @property
     def total(self) -> dict[str, int]:
         total = self._past + self._counted(self._insects)
         return {label: total[label] for label in self._labels.tolist()}
 
-    def look(self, found: Boxes, pose: Floats, size: tuple[int, int]) -> None:
-        """`pose` takes the picture's pixels to the scene's."""
+    def look(self, found: Boxes, pose: Floats, size: tuple[int, int]) -> Indices:
+        """Gives each detection's insect, by a lasting number. `pose` takes the picture's pixels to the scene's."""
         self._looks += 1
         known = Boxes.of(moved_boxes(self._insects["box"], np.linalg.inv(pose)))
         insect, find = _associate(known, found)
@@ -128,6 +136,9 @@ class Scene:
         new = np.setdiff1d(np.arange(len(found)), find)
         insect, find = np.append(insect, len(self._insects) + np.arange(len(new))), np.append(find, new)
         insects, seen = np.append(self._insects, np.zeros(len(new), self._dtype)), found[find]
+        insects["id"][len(self._insects) :] = self._next_id + np.arange(len(new))
+        self._next_id += len(new)
+        ids: Indices = insects["id"][insect[np.argsort(find)]]
         insects["box"][insect] = moved_boxes(seen.corners, pose)
         insects["votes"][insect] += (seen.labels[:, None] == self._labels) * seen.scores[:, None]
         insects["score"][insect] += seen.scores
@@ -139,6 +150,7 @@ class Scene:
         self._insects = insects[~gone]
         if len(self._insects) > MOST_INSECTS:
             self._forget(np.argsort(self._insects["seen"])[: len(self._insects) - MOST_INSECTS * 3 // 4])
+        return ids
 
     def start_anew(self) -> None:
         """For when the camera's place is lost. What was counted stays counted."""
