@@ -166,7 +166,7 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
     page.aim("Mark as checked")
     page.js(held, page.find("canvas[data-shown]"))
     page.press("Back to the camera")
-    page.press("Count")
+    page.gone(".review, .shield")
     page.press("Log it without a photo")
     page.see("Your last photo here is from 4 Jun 2020")
     page.gone(".shield")
@@ -178,6 +178,8 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
 
 
 def test_a_folder_is_tagged_by_pattern_and_a_line_gives_a_scale(page, server, leaves, tmp_path):
+    if page.engine == "webkit":
+        pytest.skip("choosing a folder through WebKit's driver opens no dialog")
     for leaf, name in zip(leaves, ("2026-06-01/North/a.jpg", "2026-06-08/South/a.jpg", "stray.jpg"), strict=False):
         (tmp_path / "round" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(leaf.photo, tmp_path / "round" / name)
