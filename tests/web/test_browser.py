@@ -141,9 +141,12 @@ def test_from_a_batch_to_a_decision(page, server, leaves, tmp_path):
     page.fill("On each", "plant")
     page.press("Save")
     page.see("The threshold is for whole plants", "section.trend")
+    until(lambda: page.js("return scrollY") == 0)  # Saving scrolls up.
+    page.gone(".shield")
     page.fill("Rule", "sorghum")
     page.press("Save")
     page.see("Wait", ".trend .verdict")
+    until(lambda: page.js("return scrollY") == 0)
     page.see("on 13 leaves", "section.trend")
     page.see("Gordy", "section.trend")
     page.press("Log it")
