@@ -1,6 +1,7 @@
 """Positions are checked with pyproj, and files are read back with GDAL and the isoxml package."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import shapefile
 import shapely
 from isoxml.converter.np_grid import to_numpy_array
+from isoxml.models.ddi_entities import DDEntity
 from isoxml.util.isoxml_io import isoxml_from_path
 from PIL import Image
 from pyproj import Geod
@@ -19,6 +21,7 @@ from greenfly.images.sample import SAMPLE_PATH
 EARTH = Geod(ellps="WGS84")
 LAT, LON = -33.5, -70.75
 SPOTS = [(40, 30, 12), (150, 70, 20)]
+RATES = "--rate", 150, "--unscouted-rate", 0
 
 
 def at(east, north):
@@ -62,7 +65,9 @@ def field(cli):
 
 
 def test_the_zones_hold_the_hot_spots_in_every_format(cli, field):
-    run = cli("map", "results.jsonl", "--out", "map", "--boundary", "field.geojson", "--rate", 150)
+    run = cli(
+        "map", "results.jsonl", "--out", "map", "--boundary", "field.geojson", *RATES, "--product", "Soap & <oil>"
+    )
     assert run.status == 0
     summary = json.loads(Path("map/summary.json").read_text())
     assert summary["unplaced"] == {"no position": 2, "outside the boundary": 1}
@@ -71,8 +76,9 @@ def test_the_zones_hold_the_hot_spots_in_every_format(cli, field):
     lons, lats = at(east, north)
     for name, rate in (("zones.shp", "RATE"), ("zones.geojson", "rate")):
         zones, columns = read_back(f"map/{name}")
+        zones = zones[columns[rate] > 0]
         sprayed = shapely.intersects_xy(shapely.union_all(zones), lons, lats)
-        assert (sprayed[beyond < 2].all(), sprayed[beyond > 15].any(), set(columns[rate])) == (True, False, {150})
+        assert (sprayed[beyond < 2].all(), sprayed[beyond > 15].any(), max(columns[rate])) == (True, False, 150)
         assert shapely.is_valid(zones).all()
         assert hectares(zones) == pytest.approx(summary["hectares"]["spray"], rel=0.002)
     assert summary["hectares"]["field"] == pytest.approx(hectares([field]), rel=0.001)
@@ -84,13 +90,15 @@ def test_the_zones_hold_the_hot_spots_in_every_format(cli, field):
     data, binaries = isoxml_from_path(Path("map/TASKDATA"))
     (task,) = data.tasks
     (grid,) = task.grids
-    codes = to_numpy_array(binaries["GRD00001"], grid)
+    (template,) = next(
+        zone for zone in task.treatment_zones if zone.code == grid.treatment_zone_code
+    ).process_data_variables
+    (product,) = data.products
+    assert (grid.type.value, template.product_id_ref, product.designator) == ("2", product.id, "Soap & <oil>")
+    rates = to_numpy_array(binaries["GRD00001"], grid, [DDEntity.from_bytes(template.process_data_ddi)], scale=False)
     rows = ((lats - float(grid.minimum_north_position)) / grid.cell_north_size).astype(int)
     columns = ((lons - float(grid.minimum_east_position)) / grid.cell_east_size).astype(int)
-    zones = {zone.code: zone for zone in task.treatment_zones}
-    rates = np.array([zones[code].process_data_variables[0].process_data_value for code in codes[rows, columns]])
-    assert (rates == 1_500_000 * sprayed).mean() > 0.999
-    assert {zones[code].designator for code in codes[rows, columns][east > 181]} == {"Not scouted"}
+    assert (rates[rows, columns].ravel() == 1_500_000 * sprayed).mean() > 0.999
     page = Path("map/map.html").read_text("utf-8")
     assert ("<script" in page, "http" in page, "not known to be clean" in page) == (False, False, True)
 
@@ -116,6 +124,39 @@ def test_unscouted_ground_can_be_sprayed_and_a_shapefile_bounds_the_field(cli, f
     )
     zones, columns = read_back("map/zones.shp")
     assert hectares(zones[columns["RATE"] == 80]) == pytest.approx(0.3, abs=0.01)
+    east, north = np.random.default_rng(0).uniform((0.1, 0.1), (199.9, 99.9), (2000, 2)).T
+    assert (shapely.intersects_xy(zones[:, None], *at(east, north)).sum(axis=0) == 1).all()
+    assert set(zip(columns["STATUS"], columns["RATE"], strict=True)) == {
+        ("spray", 150),
+        ("not_needed", 0),
+        ("unscouted", 80),
+    }
+
+
+def write_row(levels, step=5):
+    """A photo in each cell of a row, and one too dark where the level is None."""
+    places = [dict(zip(("lon", "lat"), at(step * index, 0), strict=True)) for index in range(len(levels))]
+    rows = zip(levels, places, strict=True)
+    lines = [record(level, position=place, quality="ok" if level else "too dark") for level, place in rows]
+    Path("row.jsonl").write_text("\n".join(lines))
+
+
+@pytest.mark.parametrize(("dark", "is_written"), [(2, True), (3, False)])
+def test_much_unknown_ground_needs_a_chosen_rate(cli, dark, is_written):
+    write_row(["severe"] + ["none"] * (19 - dark) + [None] * dark)
+    run = cli("map", "row.jsonl", "--out", "map", "--rate", 150)
+    assert [run.status == 0, Path("map/zones.shp").exists(), Path("map/TASKDATA").exists()] == [is_written] * 3
+    assert ("--unscouted-rate 150" in Path("map/map.html").read_text("utf-8")) != is_written
+    assert cli("map", "row.jsonl", "--out", "chosen", *RATES).status == 0
+    assert Path("chosen/TASKDATA/TASKDATA.XML").exists()
+
+
+def test_a_small_plot_is_in_square_metres_with_shares_that_add_up(cli):
+    write_row(["severe", "none", None], step=0.2)
+    cli("map", "row.jsonl", "--out", "map", "--cell", 0.2, "--buffer", 0)
+    cards = re.findall(r"<b>(.*?)</b><small>(\d+)%", Path("map/map.html").read_text("utf-8"))
+    assert [size for size, _ in cards] == ["0.12 m²", "0.04 m²", "0.04 m²", "0.04 m²"]
+    assert sorted(int(share) for _, share in cards) == [33, 33, 34, 100]
 
 
 def test_without_a_boundary_a_stray_fix_is_listed_and_without_a_rate_nothing_is_prescribed(cli, field):
@@ -242,6 +283,6 @@ def test_weeks_are_named_and_one_round_can_be_chosen(cli):
     Path("weeks.csv").write_text("\n".join(["photo,quality,lat,lon,date,place,level", *rows]))
     assert "span 77 days" in cli("map", "weeks.csv", "--out", "all").stdout
     july = cli("map", "weeks.csv", "--where", "date=2026-07-20", "--where", "Place=north", "--out", "july").stdout
-    assert "To spray: 0 of" in july
+    assert "To spray: 0 m² of" in july
     assert "span" not in july
     assert "no column `plot`" in cli("map", "weeks.csv", "--where", "plot=1", "--out", "none").stderr

@@ -12,6 +12,7 @@ from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, 
 from greenfly.io.text import plain_text, tidy_name
 
 _MOST_LITRES = 100_000
+_LONGEST_PRODUCT = 32  # ISOXML's limit
 
 
 def _parse_offset(text: str) -> tuple[float, float]:
@@ -46,9 +47,14 @@ def map_field(
         ),
     ] = None,
     unscouted_rate: Annotated[
-        float,
-        typer.Option(metavar="L/HA", callback=within(0, _MOST_LITRES), help="For ground that no usable photo shows."),
-    ] = 0,
+        float | None,
+        typer.Option(
+            metavar="L/HA",
+            callback=within(0, _MOST_LITRES),
+            help="For ground that no usable photo shows. Needed where that is over a tenth of the field.",
+        ),
+    ] = None,
+    product: Annotated[str, typer.Option(metavar="NAME", help="What the terminal calls the spray.")] = "Aphid spray",
     where: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Only these rows of a counts.csv: date=2026-06-04. May be repeated."),
@@ -80,9 +86,10 @@ def map_field(
 ) -> None:
     """Make a map of infestation, and spray zones for a terminal."""
     from greenfly.field.maps.grid import Zoning, make_map, read_boundary
-    from greenfly.field.maps.output import Rates, remarks, write_map
+    from greenfly.field.maps.output import remarks, write_map
     from greenfly.field.maps.positions import TrackJoin, place, read_track, zone_named
     from greenfly.field.maps.sightings import read_sightings
+    from greenfly.field.maps.terminals import Prescription
     from greenfly.io.files import new_folder
 
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)
@@ -90,6 +97,9 @@ def map_field(
         raise typer.BadParameter("offsets and --start are for a track. Give one.", param_hint="--track")
     if unscouted_rate and rate is None:
         raise typer.BadParameter("--unscouted-rate needs the rate for infested ground too.", param_hint="--rate")
+    if not (product.strip() and product.isprintable() and len(product) <= _LONGEST_PRODUCT):
+        raise typer.BadParameter(f"write a name of 1 to {_LONGEST_PRODUCT} letters.", param_hint="--product")
+    prescription = Prescription(product, rate, unscouted_rate) if rate else None
     join = TrackJoin(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
@@ -104,8 +114,8 @@ def map_field(
             show_note(f"All {len(sightings.videos)} videos are taken to begin at --start. If not, map each on its own.")
         placed = place(sightings, join)
         field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from))
-        summary = write_map(field, sightings, placed, Rates(rate, unscouted_rate) if rate else None, staging)
+        summary = write_map(field, sightings, placed, prescription, staging)
     print(*map(plain_text, remarks(summary)), sep="\n")
     show_note(f"The map is {out / 'map.html'}")
-    if sightings.errors:
+    if sightings.errors or (prescription and not summary["for_terminals"]):
         raise typer.Exit(1)

@@ -35,12 +35,9 @@ Flags = NDArray[np.bool_]
 
 
 class Zone(IntEnum):
-    """The values are ISOXML's codes."""
-
     NOT_NEEDED = 0
     SPRAY = 1
-    NOT_SCOUTED = 2
-    OUTSIDE = 3
+    UNSCOUTED = 2
 
 
 class Zoning(NamedTuple):
@@ -66,7 +63,7 @@ class FieldMap:
 
     @cached_property
     def shapes(self) -> dict[Zone, BaseGeometry]:
-        return {zone: self.shape_of(self.zones == zone) for zone in (Zone.SPRAY, Zone.NOT_SCOUTED)}
+        return {zone: self.shape_of(self.zones == zone) for zone in (Zone.SPRAY, Zone.NOT_NEEDED, Zone.UNSCOUTED)}
 
     def shape_of(self, cells: Flags) -> BaseGeometry:
         """Within the outline."""
@@ -80,9 +77,10 @@ class FieldMap:
         return shapely.transform(shape, lambda points: np.column_stack(self.plane.degrees(points)[::-1]))
 
     def hectares(self) -> dict[str, float]:
-        field, spray, unknown = (shape.area / 1e4 for shape in (self.outline, *self.shapes.values()))
-        areas = {"field": field, "spray": spray, "not_needed": max(field - spray - unknown, 0), "not_scouted": unknown}
-        return {name: round(area, 4) for name, area in areas.items()}
+        shapes = zip(
+            ("field", "spray", "not_needed", "not_scouted"), (self.outline, *self.shapes.values()), strict=True
+        )
+        return {name: round(shape.area / 1e4, 8) for name, shape in shapes}
 
 
 def make_map(sightings: Sightings, placed: Placed, boundary: BaseGeometry | None, zoning: Zoning) -> FieldMap:
@@ -104,7 +102,7 @@ def make_map(sightings: Sightings, placed: Placed, boundary: BaseGeometry | None
     if zoning.spray_from == "cluster":
         clustered = np.array(sightings.has_cluster)[used]
         infested[row[clustered], column[clustered]] = True
-    zones = np.where(grades < 0, Zone.NOT_SCOUTED, Zone.NOT_NEEDED).astype(np.uint8)
+    zones = np.where(grades < 0, Zone.UNSCOUTED, Zone.NOT_NEEDED).astype(np.uint8)
     zones[_within(infested, zoning.buffer / cell)] = Zone.SPRAY
     x, y = corner[0] + cell * (np.arange(columns) + 0.5), corner[1] + cell * (np.arange(rows)[:, None] + 0.5)
     inside = shapely.intersects_xy(outline, x, y)

@@ -1,59 +1,38 @@
-"""Writing a map: GeoJSON, a shapefile and an ISOXML task for a sprayer's terminal, the page and the summary."""
+"""Writing a map: GeoJSON, the page and the summary."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from typing import Any
 
 import numpy as np
-import shapefile
 import shapely
-from shapely.geometry import mapping
 
 from greenfly.field.maps.grid import GRADE_NAMES, UNSCOUTED, FieldMap, Zone, polygons_in
 from greenfly.field.maps.positions import Placed
 from greenfly.field.maps.sightings import Sightings
+from greenfly.field.maps.terminals import Prescription, write_for_terminals
 from greenfly.io.tables import write_csv
 from greenfly.report.pages import render
 from greenfly.report.plots import INK, new_figure, to_svg
 
-_WGS_84 = (
-    'GEOGCS["GCS_WGS_1984",DATUM["D_WGS_1984",SPHEROID["WGS_1984",6378137.0,298.257223563]],'
-    'PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]]'
-)
-_STATUS = {Zone.SPRAY: "spray", Zone.NOT_SCOUTED: "unscouted"}
 _COLOURS = ("#d5d7dc", "#6f7480", "#cfe9c8", "#fbee9a", "#fbb04c", "#e8582a", "#98102a")
 """Of the `GRADE_NAMES`."""
 _ONE_ROUND = 7  # days
 _SPRAY = "#1456d8"
 _AREAS = {"field": "Field", "spray": "To spray", "not_needed": "Scouted, and not to spray", "not_scouted": "Not known"}
-# ISOXML's codes and units.
-_VOLUME_PER_AREA = "0001"
-_STEPS_PER_LITRE = 10_000  # Its unit is 0.01 mm³ a m².
-_GRID = "GRD00001"
-_OUTER, _INNER, _BOUNDARY, _OTHER_POINT, _PLANNED, _OF_CODES = "1", "2", "1", "2", "1", "1"
-
-
-class Rates(NamedTuple):
-    """In litres a hectare."""
-
-    spray: float
-    unscouted: float = 0.0
-
-    def of(self, zone: Zone) -> float:
-        return {Zone.SPRAY: self.spray, Zone.NOT_SCOUTED: self.unscouted}.get(zone, 0.0)
 
 
 def write_map(
-    field: FieldMap, sightings: Sightings, placed: Placed, rates: Rates | None, folder: Path
+    field: FieldMap, sightings: Sightings, placed: Placed, prescription: Prescription | None, folder: Path
 ) -> dict[str, Any]:
     """Gives the summary."""
     unplaced = [(sightings.names[index], placed.causes[index]) for index in np.flatnonzero(placed.causes != "")]
     counts = zip(*np.unique(field.grades[field.inside | (field.photos > 0)], return_counts=True), strict=True)
+    ready = prescription if prescription and prescription.is_enough_for(field) else None
     summary = {
         "hectares": field.hectares(),
         "cell_metres": field.cell,
@@ -64,31 +43,41 @@ def write_map(
         "models": sorted(sightings.models - {""}),
         "days": _first_and_last(sightings.days),
         "notes": sightings.notes,
-        "litres_per_hectare": rates and rates._asdict(),
+        "litres_per_hectare": prescription
+        and {"spray": prescription.spray, "unscouted": ready and ready.rate(Zone.UNSCOUTED)},
+        "for_terminals": ready is not None,
     }
     _write_grid(field, folder / "grid.geojson")
-    _write_zones(field, rates, folder)
-    if rates:
-        _write_isoxml(field, rates, folder / "TASKDATA")
+    _write_zones(field, prescription, folder / "zones.geojson")
+    if ready:
+        write_for_terminals(field, ready, folder)
     write_csv(
         folder / "unplaced.csv", [("photo", "cause"), *unplaced, *((str(e), "unreadable") for e in sightings.errors)]
     )
     (folder / "summary.json").write_text(json.dumps(summary, indent=1))
-    (folder / "map.html").write_text(_page(field, list(remarks(summary))), "utf-8")
+    (folder / "map.html").write_text(_page(field, summary), "utf-8")
     return summary
 
 
 def remarks(summary: dict[str, Any]) -> Iterator[str]:
     areas, rates = summary["hectares"], summary["litres_per_hectare"]
-    spray, whole = areas["spray"], max(areas["field"], 1e-4)
+    sizes, shares = _sizes(areas), _shares(areas)
     yield (
-        f"To spray: {spray:,.4g} of {whole:,.4g} ha ({spray / whole:.0%}), "
+        f"To spray: {sizes['spray']} of {sizes['field']} ({shares['spray']}), "
         f"from {summary['placed']:,} photos or frames in cells of {summary['cell_metres']:g} m."
     )
     if areas["not_scouted"]:
-        yield f"Not scouted, or only in unusable photos, and so not known to be clean: {areas['not_scouted']:,.4g} ha."
-    if rates:
+        yield (
+            "Not scouted, or only in unusable photos, and so not known to be clean: "
+            f"{sizes['not_scouted']} ({shares['not_scouted']})."
+        )
+    if summary["for_terminals"]:
         yield f"The spray zones get {rates['spray']:g} L/ha, and unscouted ground gets {rates['unscouted']:g}."
+    elif rates:
+        yield (
+            "There is no shapefile or ISOXML task yet, since so much is not known. Choose that ground's rate: "
+            f"--unscouted-rate {rates['spray']:g} sprays it, and --unscouted-rate 0 leaves it."
+        )
     else:
         yield "For a shapefile and an ISOXML task, give the rate from your product's label with --rate."
     for cause, count in summary["unplaced"].items():
@@ -102,6 +91,31 @@ def remarks(summary: dict[str, Any]) -> Iterator[str]:
             f"For one round, map a counts.csv with --where date={last}."
         )
     yield from summary["notes"]
+
+
+def _sizes(hectares: Mapping[str, float]) -> dict[str, str]:
+    """In square metres below a hectare, and with enough digits that no ground reads as 0."""
+
+    def size(area: float) -> str:
+        number, unit = (area, "ha") if area >= 1 or (hectares["field"] >= 1 and area >= 0.01) else (area * 1e4, "m²")
+        text = f"{number:,.2f}".rstrip("0").rstrip(".") if number < 100 else f"{number:,.0f}"
+        return f"{'under 0.01' if 0 < number < 0.01 else text} {unit if area or hectares['field'] < 1 else 'ha'}"
+
+    return {name: size(area) for name, area in hectares.items()}
+
+
+def _shares(hectares: Mapping[str, float]) -> dict[str, str]:
+    """Whole percentages that add up to 100: those that rounding down would cut most are rounded up."""
+    parts = {name: area for name, area in hectares.items() if name != "field"}
+    exact = {name: 100 * area / (sum(parts.values()) or 1) for name, area in parts.items()}
+    whole = {name: int(share) for name, share in exact.items()}
+    for name in sorted(exact, key=lambda name: whole[name] - exact[name])[: 100 - sum(whole.values())]:
+        whole[name] += 1
+    ends = {0: "under 1%", 100: "over 99%"}
+    return {"field": "100%"} | {
+        name: ends[share] if share in ends and 0 < exact[name] < 100 - 1e-9 else f"{share}%"
+        for name, share in whole.items()
+    }
 
 
 def _first_and_last(texts: Iterable[str]) -> list[str]:
@@ -136,25 +150,14 @@ def _write_grid(field: FieldMap, path: Path) -> None:
     _write_features(path, features())
 
 
-def _write_zones(field: FieldMap, rates: Rates | None, folder: Path) -> None:
-    """The spray zones, and unscouted ground if it gets a rate. The shapefile needs the rates."""
-    zones = [
-        (polygon, {"status": status, "rate": rates and rates.of(zone), "area_ha": round(polygon.area / 1e4, 4)})
-        for zone, status in _STATUS.items()
-        if zone == Zone.SPRAY or (rates and rates.unscouted)
-        for polygon in polygons_in(field.shapes[zone])
-    ]
-    _write_features(folder / "zones.geojson", (_feature(field, *zone) for zone in zones))
-    if rates is None:
-        return
-    with shapefile.Writer(folder / "zones.shp", shapeType=shapefile.POLYGON) as writer:
-        writer.field("STATUS", "C", 10)
-        writer.field("RATE", "N", 12, 3)
-        writer.field("AREA_HA", "N", 12, 4)
-        for polygon, facts in zones:
-            writer.shape(mapping(field.in_degrees(polygon)))
-            writer.record(*facts.values())
-    (folder / "zones.prj").write_text(_WGS_84)
+def _write_zones(field: FieldMap, prescription: Prescription | None, path: Path) -> None:
+    """The spray zones, and unscouted ground if it gets a rate."""
+    features = []
+    for zone in (Zone.SPRAY, Zone.UNSCOUTED) if prescription and prescription.unscouted else (Zone.SPRAY,):
+        facts = {"status": zone.name.lower(), "rate": prescription and prescription.rate(zone)}
+        parts = polygons_in(field.shapes[zone])
+        features += [_feature(field, part, {**facts, "area_ha": round(part.area / 1e4, 8)}) for part in parts]
+    _write_features(path, features)
 
 
 def _feature(field: FieldMap, polygon: shapely.Polygon, facts: dict[str, object]) -> str:
@@ -169,44 +172,10 @@ def _write_features(path: Path, features: Iterable[str]) -> None:
         file.write("\n]}\n")
 
 
-def _write_isoxml(field: FieldMap, rates: Rates, folder: Path) -> None:
-    """A task in ISO 11783-10, version 3: a grid of zone codes, each with its rate."""
-    versions = {"VersionMajor": "3", "VersionMinor": "3", "DataTransferOrigin": "1"}
-    root = Element(
-        "ISO11783_TaskData", versions, ManagementSoftwareManufacturer="greenfly", ManagementSoftwareVersion="1"
-    )
-    part = SubElement(root, "PFD", A="PFD1", C="Field", D=str(round(field.outline.area)))
-    for polygon in polygons_in(field.in_degrees(field.outline)):
-        outline = SubElement(part, "PLN", A=_BOUNDARY)
-        for ring in (polygon.exterior, *polygon.interiors):
-            line = SubElement(outline, "LSG", A=_INNER if len(outline) else _OUTER)
-            for lon, lat in ring.coords:
-                SubElement(line, "PNT", A=_OTHER_POINT, C=f"{lat:.9f}", D=f"{lon:.9f}")
-
-    # H, I and J: the zones by default, without a position, and outside the field.
-    unknown, outside = str(Zone.NOT_SCOUTED.value), str(Zone.OUTSIDE.value)
-    task = SubElement(root, "TSK", A="TSK1", B="Aphids", E="PFD1", G=_PLANNED, H=unknown, I=unknown, J=outside)
-    for zone in Zone:
-        treatment = SubElement(task, "TZN", A=str(zone.value), B=zone.name.replace("_", " ").capitalize())
-        SubElement(treatment, "PDV", A=_VOLUME_PER_AREA, B=str(round(rates.of(zone) * _STEPS_PER_LITRE)))
-    (south,), (west,) = field.plane.degrees(field.corner[None])
-    width, height = (f"{field.cell / metres:.14f}" for metres in field.plane.metres_per_degree)
-    rows, columns = map(str, field.zones.shape)
-    SubElement(
-        task, "GRD", A=f"{south:.9f}", B=f"{west:.9f}", C=height, D=width, E=columns, F=rows, G=_GRID, I=_OF_CODES
-    )
-
-    folder.mkdir()
-    indent(root)
-    ElementTree(root).write(folder / "TASKDATA.XML", "UTF-8", xml_declaration=True)
-    codes = np.where(field.inside | (field.photos > 0), field.zones, Zone.OUTSIDE).astype(np.uint8)
-    (folder / f"{_GRID}.BIN").write_bytes(codes.tobytes())
-
-
-def _page(field: FieldMap, notes: Sequence[str]) -> str:
-    hectares = field.hectares()
-    areas = [(title, hectares[name], hectares[name] * 1e4 / field.outline.area) for name, title in _AREAS.items()]
-    return render("map.html", title="Spray map", areas=areas, plot=_plot(field), notes=notes)
+def _page(field: FieldMap, summary: dict[str, Any]) -> str:
+    sizes, shares = _sizes(summary["hectares"]), _shares(summary["hectares"])
+    areas = [(title, sizes[name], shares[name]) for name, title in _AREAS.items()]
+    return render("map.html", title="Spray map", areas=areas, plot=_plot(field), notes=list(remarks(summary)))
 
 
 def _plot(field: FieldMap) -> str:
