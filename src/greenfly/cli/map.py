@@ -17,7 +17,7 @@ _LONGEST_PRODUCT = 32  # ISOXML's limit
 
 def _parse_offset(text: str) -> tuple[float, float]:
     try:
-        ahead, right = map(float, text.split(","))
+        ahead, right = map(float, text.replace("\u2212", "-").split(","))
     except ValueError:
         ahead = right = math.nan
     if not math.hypot(ahead, right) < 1000:
@@ -65,7 +65,7 @@ def map_field(
     spray_from: Annotated[
         Literal["mild", "cluster", "moderate", "severe", "high"], typer.Option(help="What makes a cell infested.")
     ] = "cluster",
-    track: Annotated[Path | None, typer.Option(metavar="FILE", help="Positions by time, as GPX or CSV.")] = None,
+    track: Annotated[Path | None, typer.Option(metavar="FILE", help="Positions by time, as GPX, NMEA or CSV.")] = None,
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Of times that name none: Europe/Amsterdam, or +02:00.")
     ] = None,
@@ -87,9 +87,10 @@ def map_field(
     """Make a map of infestation, and spray zones for a terminal."""
     from greenfly.field.maps.grid import Zoning, make_map, read_boundary
     from greenfly.field.maps.output import remarks, write_map
-    from greenfly.field.maps.positions import TrackJoin, place, read_track, zone_named
+    from greenfly.field.maps.positions import TrackJoin, place, zone_named
     from greenfly.field.maps.sightings import read_sightings
     from greenfly.field.maps.terminals import Prescription
+    from greenfly.field.maps.track_files import read_track
     from greenfly.io.files import new_folder
 
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)

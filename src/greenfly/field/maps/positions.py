@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, timedelta, timezone, tzinfo
-from pathlib import Path
+from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -14,20 +12,11 @@ from numpy.typing import NDArray
 
 from greenfly.core.boxes import Floats
 from greenfly.errors import GreenflyError
+from greenfly.field.maps.degrees import plain_minus
 from greenfly.field.maps.sightings import Sightings
 from greenfly.io.dates import parse_moment
-from greenfly.io.documents import read_xml, reading
-from greenfly.io.numbers import parse_number, parse_optional_number
-from greenfly.io.tables import stream_table
 
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
-_COLUMN_NAMES = (
-    ("time", "timestamp", "datetime", "date time", "utc"),
-    ("lat", "latitude"),
-    ("lon", "lng", "long", "longitude"),
-)
-_HEMISPHERES = (("n/s", "S"), ("e/w", "W"))  # Loggers with these columns may write no sign.
-_EPOCH_SECONDS = (1e9, 5e9)
 _HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
 _OFFSET = re.compile(r"(?:utc|gmt)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
 
@@ -69,6 +58,7 @@ class Track:
     lons: Floats
     segments: Floats
     """The receiver was off between two of them."""
+    notes: list[str]
 
     def positions(
         self, times: Floats, max_gap: float, offset: tuple[float, float]
@@ -130,7 +120,8 @@ def place(sightings: Sightings, join: TrackJoin | None) -> Placed:
     """By the track if there is one, and else by the photos' own positions."""
     if join is None:
         lats, lons = np.array(sightings.lats), np.array(sightings.lons)
-        return Placed(lats, lons, np.where(_is_position(lats, lons), "", "no position").astype(object))
+        return Placed(lats, lons, np.where(is_position(lats, lons), "", "no position").astype(object))
+    sightings.notes += join.track.notes
     times = _times(sightings, join) + join.clock_offset
     return Placed(*join.track.positions(times, join.max_gap, join.camera_offset))
 
@@ -138,10 +129,10 @@ def place(sightings: Sightings, join: TrackJoin | None) -> Placed:
 def _times(sightings: Sightings, join: TrackJoin) -> Floats:
     times, name = [], "--start"
     try:
-        start = None if join.start is None else _epoch_seconds(join.start, join.zone)
+        start = None if join.start is None else epoch_seconds(join.start, join.zone)
         for name, time in zip(sightings.names, sightings.times, strict=True):  # noqa: B007  (the error names it)
             if isinstance(time, str):
-                times.append(_epoch_seconds(time, join.zone))
+                times.append(epoch_seconds(time, join.zone))
             elif time is not None and start is None:
                 raise ValueError("its time counts from the start of a video. Give that moment with --start")
             else:
@@ -151,54 +142,8 @@ def _times(sightings: Sightings, join: TrackJoin) -> Floats:
     return np.array(times)
 
 
-def read_track(file: Path, zone: tzinfo | None) -> Track:
-    """From GPX or CSV."""
-    with reading(file):
-        fixes = np.array(list(_gpx_fixes(file) if file.suffix.lower() == ".gpx" else _table_fixes(file, zone)), float)
-    fixes = fixes.reshape(-1, 4)
-    fixes = fixes[np.isfinite(fixes[:, 0]) & _is_position(fixes[:, 1], fixes[:, 2])]
-    fixes = fixes[np.unique(fixes[:, 0], return_index=True)[1]]
-    if len(fixes) < 2:
-        raise GreenflyError(
-            f"{file}: it has no two fixes with a time and a position in degrees. Is it a recorded track?"
-        )
-    return Track(*fixes.T)
-
-
-def _gpx_fixes(file: Path) -> Iterator[tuple[float | None, ...]]:
-    for segment, points in enumerate(read_xml(file).iter("trkseg")):
-        for point in points.iter("trkpt"):
-            if time := point.findtext("time"):  # GPX times are UTC, by its standard.
-                yield _epoch_seconds(time, UTC), parse_number(point.get("lat")), parse_number(point.get("lon")), segment
-
-
-def _table_fixes(file: Path, zone: tzinfo | None) -> Iterator[tuple[float | None, ...]]:
-    def places(columns: Collection[str]) -> list[int | None]:
-        bare = [column.partition("(")[0].strip() for column in columns]
-        return [next((bare.index(name) for name in names if name in bare), None) for names in _COLUMN_NAMES]
-
-    table = stream_table(file, lambda columns: None not in places(columns))
-    if table is None:
-        raise ValueError("no row names the columns `time`, `lat` and `lon`. Add such a header")
-    columns, rows = table
-    wanted = [place or 0 for place in places(columns)]
-    zone = UTC if re.search(r"utc(?! ?[+-])", columns[wanted[0]]) else zone
-    for line, row in rows:
-        for place, (name, negative) in zip(wanted[1:], _HEMISPHERES, strict=True):
-            if name in columns and row[columns.index(name)].strip().upper() == negative:
-                row[place] = f"-{row[place].strip().lstrip('+-')}"
-        time, lat, lon = (row[place].strip() for place in wanted)
-        time = f"{row[columns.index('date')].strip()} {time}" if "date" in columns and "-" not in time[:8] else time
-        try:
-            is_epoch = time[:10].isdecimal() and _EPOCH_SECONDS[0] < parse_number(time) < _EPOCH_SECONDS[1]
-            seconds = parse_number(time) if is_epoch else _epoch_seconds(time, zone)
-            yield seconds, parse_optional_number(lat), parse_optional_number(lon), 0
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
-
-
 def zone_named(name: str) -> tzinfo:
-    if offset := _OFFSET.fullmatch(name.strip()):
+    if offset := _OFFSET.fullmatch(plain_minus(name).strip()):
         return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
     try:
         return ZoneInfo("UTC" if name.upper() in ("UTC", "Z") else name)
@@ -208,9 +153,9 @@ def zone_named(name: str) -> tzinfo:
         ) from None
 
 
-def _epoch_seconds(text: str, zone: tzinfo | None) -> float:
+def epoch_seconds(text: str, zone: tzinfo | None) -> float:
     """A zone is never guessed. NaN for a local time that came twice, or never, when the clocks changed."""
-    moment = parse_moment(text)
+    moment = parse_moment(plain_minus(text))
     if moment.tzinfo:
         return moment.timestamp()
     if zone is None:
@@ -219,6 +164,6 @@ def _epoch_seconds(text: str, zone: tzinfo | None) -> float:
     return first if first == second else math.nan
 
 
-def _is_position(lats: Floats, lons: Floats) -> NDArray[np.bool_]:
+def is_position(lats: Floats, lons: Floats) -> NDArray[np.bool_]:
     """A receiver without a fix writes 0, 0."""
     return np.asarray((np.abs(lats) < 89) & (np.abs(lons) <= 180) & ((lats != 0) | (lons != 0)))

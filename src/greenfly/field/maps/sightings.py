@@ -13,6 +13,7 @@ from greenfly.core.kinds import ALL_APHIDS, APHID, APHIDS, CLUSTER
 from greenfly.core.result import Quality
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
+from greenfly.field.maps.degrees import LATITUDE, LONGITUDE, parse_degrees
 from greenfly.io.documents import MALFORMED, cause_of
 from greenfly.io.numbers import parse_optional_number
 from greenfly.io.tables import stream_table
@@ -155,7 +156,11 @@ def _read_table(file: Path, found: Sightings) -> Iterator[int]:
             if count is not None and quality == "ok" and (count != graded or not level):
                 level, clustered = _regraded(count, graded, level, clustered)
                 ungraded += 1
-        north, east, when = parse_optional_number(lat), parse_optional_number(lon), taken or parse_optional_number(time)
+        north, east, when = (
+            parse_degrees(lat, LATITUDE),
+            parse_degrees(lon, LONGITUDE),
+            taken or parse_optional_number(time),
+        )
         found.add(unguarded_text(name), quality, level, clustered, north, east, when, model, day)
     if ungraded:
         found.notes.append(
