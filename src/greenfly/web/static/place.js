@@ -107,7 +107,7 @@ function settingsCard(place, earlier, rules, unit, hasBoards, redraw) {
     const chosen = rule === OWN ? { rule: null, threshold, threshold_unit } : { rule: rule || null, threshold: null, threshold_unit: null };
     await request("PUT", "/settings", { ...earlier, ...size, ...chosen, place, earlier, also_others: !!also_others });
     await redraw();
-    scrollTo({ top: 0, behavior: "smooth" });
+    scrollTo(0, 0);
   }
   return form(".card", save,
     h("h2", "Threshold"),
