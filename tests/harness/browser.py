@@ -55,7 +55,9 @@ for (const block of ["nearest", "center"]) {
   target.scrollIntoView({ block, inline: block, behavior: "instant" });
   const { x, y, width, height } = target.getClientRects()[0], point = [x + width / 2, y + height / 2];
   const top = document.elementFromPoint(...point);
-  if (target.contains(top)) return point;
+  // A picture that arrives, or a scroll that is still under way, would move it from under the finger.
+  const stays = () => target.getClientRects()[0]?.y === y && document.readyState === "complete" && point;
+  if (target.contains(top)) return new Promise((resolve) => setTimeout(() => resolve(stays()), 60));
   if (top?.matches(".shield")) return null;  // It was just pressed.
 }
 """
