@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import av
 import numpy as np
 import pyogrio.raw
 import pytest
@@ -263,7 +264,7 @@ def test_a_loggers_hemispheres_and_local_times_are_heeded(cli):
 def test_one_start_for_several_videos_is_pointed_out(cli, tracks):
     Path("a.jsonl").write_text("\n".join(record(photo=None, source=name, frame=0, time=4.0) for name in "ab"))
     run = cli("map", "a.jsonl", "--out", "map", "--track", "track.gpx", "--start", "2026-06-04T10:00:00Z")
-    assert (run.status, "All 2 videos" in run.stderr) == (0, True)
+    assert (run.status, "All 2 videos" in run.stdout) == (0, True)
 
 
 def test_a_mistyped_quality_does_not_hide_an_infested_photo(cli):
@@ -277,12 +278,71 @@ def test_the_page_of_a_field_with_nothing_to_spray(cli):
     assert "Metres north" in Path("map/map.html").read_text("utf-8")
 
 
-def test_weeks_are_named_and_one_round_can_be_chosen(cli):
-    rounds = [("2026-05-04", "North", "severe"), ("2026-07-20", "North", "none"), ("2026-07-20", "South", "severe")]
-    rows = [f"a.jpg,ok,{LAT},{LON},{day},{place},{level}" for day, place, level in rounds]
-    Path("weeks.csv").write_text("\n".join(["photo,quality,lat,lon,date,place,level", *rows]))
-    assert "span 77 days" in cli("map", "weeks.csv", "--out", "all").stdout
-    july = cli("map", "weeks.csv", "--where", "date=2026-07-20", "--where", "Place=north", "--out", "july").stdout
-    assert "To spray: 0 m² of" in july
-    assert "span" not in july
+@pytest.mark.parametrize(
+    ("may", "july"),
+    [("2026-05-04", "2026-07-20"), ("04/05/2026 9:00", "20/07/2026 9:00"), ("46146", "46223"), ("day 0", "day 7")],
+)
+def test_only_the_newest_round_is_mapped(cli, may, july):
+    rounds = [(may, 0, "severe"), (may, 5, "none"), (july, 0, "none")]
+    rows = ["a.jpg,ok,{},{},{},{}".format(*at(east, 0), day, level) for day, east, level in rounds]
+    Path("weeks.csv").write_text("\n".join(["photo,quality,lon,lat,date,level", *rows]))
+    assert "out of date" in cli("map", "weeks.csv", "--out", "map").stdout
+    summary = json.loads(Path("map/summary.json").read_text())
+    assert (summary["cells"], summary["hectares"]["spray"]) == ({"none": 1, "unscouted": 1}, 0)
+    assert summary["unplaced"] == {"from an earlier round": 2}
+
+
+def test_a_round_can_be_chosen_and_another_fields_does_not_end_it(cli):
+    rounds = [("05-04", LAT, "severe"), ("07-20", LAT, "none"), ("09-01", LAT + 1, "none")]
+    rows = [f"a.jpg,ok,{lat},{LON},2026-{day}T09:00:00,{level}" for day, lat, level in rounds]
+    Path("weeks.csv").write_text("\n".join(["photo,quality,lat,lon,taken,level", *rows]))
+    assert "shows 2026-07-20." in cli("map", "weeks.csv", "--out", "july").stdout
+    assert "(100%)" in cli("map", "weeks.csv", "--where", "Date=2026-05-04", "--out", "may").stdout
+    assert "(100%)" in cli("map", "weeks.csv", "--days", 78, "--out", "all").stdout
     assert "no column `plot`" in cli("map", "weeks.csv", "--where", "plot=1", "--out", "none").stderr
+
+
+def test_rounds_in_files_of_their_own_are_told_apart(cli):
+    Path("may.csv").write_text("photo,lat,lon,quality,level,date\na.jpg,52,4,ok,severe,04/05/2026")
+    Path("july.csv").write_text("photo,lat,lon,quality,level,date\na.jpg,52,4,ok,none,20/07/2026")
+    assert "--dates" in cli("map", "may.csv", "july.csv", "--out", "map").stderr
+    assert "(0%)" in cli("map", "may.csv", "july.csv", "--out", "map", "--dates", "dmy").stdout
+
+
+def test_a_count_raised_by_hand_is_sprayed_from_any_level(cli):
+    Path("counts.csv").write_text("photo,lat,lon,quality,aphid,level,corrected\na.jpg,52,4,ok,0,none,200")
+    assert "(100%)" in cli("map", "counts.csv", "--out", "map", "--spray-from", "severe").stdout
+
+
+def write_sweep(tags):
+    """Two seconds of the sample photo."""
+    pixels = np.asarray(Image.open(SAMPLE_PATH).convert("RGB"))[:256, :320]
+    with av.open("sweep.mp4", "w", options={"movflags": "use_metadata_tags"}) as video:
+        video.metadata.update(tags)
+        stream = video.add_stream("libx264", 1, width=320, height=256)
+        for frame in (*(av.VideoFrame.from_ndarray(pixels.copy(), "rgb24") for _ in range(2)), None):
+            video.mux(stream.encode(frame))
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"creation_time": "2026-06-04T10:00:10Z"},
+        {"creation_time": "2026-06-04T10:00:12Z", "com.android.version": "14"},
+        {"creation_time": "2026-06-09T08:00:00Z", "com.apple.quicktime.creationdate": "2026-06-04T12:00:10+0200"},
+    ],
+)
+def test_a_video_is_mapped_from_when_it_says_that_it_began(cli, tracks, tags):
+    write_sweep(tags)
+    run = cli("map", "sweep.mp4", "--track", "track.gpx", "--out", "map", "--cell", 2)
+    assert run.status == 0, run.stderr
+    cells, _ = read_back("map/grid.geojson")
+    assert shapely.get_coordinates(shapely.centroid(cells)) == pytest.approx(np.column_stack(at([20, 22], 0)), abs=1e-6)
+
+
+def test_a_video_that_cannot_be_placed_says_why(cli, tracks):
+    write_sweep({})
+    assert "--track" in cli("map", "sweep.mp4", "--out", "map").stderr
+    assert "--start" in cli("map", "sweep.mp4", "--out", "map", "--track", "track.gpx").stderr
+    write_sweep({"creation_time": "2026-06-04T12:00:10Z"})
+    assert "begin at 2026-06-04T12:00:10Z" in cli("map", "sweep.mp4", "--out", "map", "--track", "track.gpx").stderr

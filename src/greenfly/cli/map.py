@@ -9,6 +9,7 @@ import typer
 import greenfly
 from greenfly.cli.console import show_error, show_note
 from greenfly.cli.options import Device, Fast, Levels, ModelFile, parse_levels, within
+from greenfly.errors import GreenflyError
 from greenfly.io.text import plain_text, tidy_name
 
 _MOST_LITRES = 100_000
@@ -35,7 +36,9 @@ def _parse_where(texts: list[str]) -> dict[str, str]:
 def map_field(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH", help="Photos and folders, or saved results: CSV, JSON lines or Parquet."),
+        typer.Argument(
+            metavar="PATH", help="Photos, folders and videos, or saved results: CSV, JSON lines or Parquet."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the map.")],
     rate: Annotated[
@@ -59,6 +62,13 @@ def map_field(
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Only these rows of a counts.csv: date=2026-06-04. May be repeated."),
     ] = None,
+    days: Annotated[
+        int, typer.Option(metavar="N", min=1, max=100_000, help="Only photos of the newest N days are mapped.")
+    ] = 7,
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None,
+        typer.Option(case_sensitive=False, help="The order of day, month and year, where dates do not show it."),
+    ] = None,
     boundary: Annotated[Path | None, typer.Option(metavar="FILE", help="The field, as GeoJSON or a shapefile.")] = None,
     cell: Annotated[float, typer.Option(metavar="M", callback=within(0.1, 1000), help="A cell's side.")] = 5,
     buffer: Annotated[float, typer.Option(metavar="M", callback=within(0, 1000), help="Around infested cells.")] = 5,
@@ -69,7 +79,9 @@ def map_field(
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Of times that name none: Europe/Amsterdam, or +02:00.")
     ] = None,
-    start: Annotated[str | None, typer.Option(metavar="TIME", help="Of a video's first frame.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Of a video's first frame, if its own tag is wrong or missing.")
+    ] = None,
     clock_offset: Annotated[
         float, typer.Option(metavar="S", callback=within(-1e9, 1e9), help="Seconds to add to the camera's clock.")
     ] = 0,
@@ -88,9 +100,10 @@ def map_field(
     from greenfly.field.maps.grid import Zoning, make_map, read_boundary
     from greenfly.field.maps.output import remarks, write_map
     from greenfly.field.maps.positions import TrackJoin, place, zone_named
-    from greenfly.field.maps.sightings import read_sightings
+    from greenfly.field.maps.sightings import read_sightings, videos_among
     from greenfly.field.maps.terminals import Prescription
     from greenfly.field.maps.track_files import read_track
+    from greenfly.field.watch import Watcher
     from greenfly.io.files import new_folder
 
     zone, offset = None if timezone is None else zone_named(timezone), _parse_offset(antenna_offset)
@@ -102,19 +115,26 @@ def map_field(
         raise typer.BadParameter(f"write a name of 1 to {_LONGEST_PRODUCT} letters.", param_hint="--product")
     prescription = Prescription(product, rate, unscouted_rate) if rate else None
     join = TrackJoin(read_track(track, zone), zone, start, clock_offset, offset, max_gap) if track else None
+    for video in videos_among(paths):  # Before the counting, which takes long.
+        if join is None:
+            raise typer.BadParameter("a video's frames have no positions. Give its track.", param_hint="--track")
+        if (began := join.start_of(str(video)) + clock_offset) > join.track.times[-1] and len(paths) == 1:
+            raise GreenflyError(join.mismatch(began))
     outline = read_boundary(boundary) if boundary else None
     with new_folder(out) as staging:
         sightings = read_sightings(
             paths,
             lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast),
+            lambda counter, video: Watcher(counter, [video]),
             _parse_where(where or []),
+            dates,
         )
         for error in sightings.errors:
             show_error(error)
-        if start and len(sightings.videos) > 1:
-            show_note(f"All {len(sightings.videos)} videos are taken to begin at --start. If not, map each on its own.")
+        if prescription and outline is None:
+            sightings.notes.append("The rates end where the photos do. To cover the whole field, give its --boundary.")
         placed = place(sightings, join)
-        field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from))
+        field = make_map(sightings, placed, outline, Zoning(cell, buffer, spray_from, days))
         summary = write_map(field, sightings, placed, prescription, staging)
     print(*map(plain_text, remarks(summary)), sep="\n")
     show_note(f"The map is {out / 'map.html'}")

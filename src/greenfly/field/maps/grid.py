@@ -27,6 +27,7 @@ from greenfly.io.documents import MALFORMED, cause_of, read_json
 
 UNSCOUTED = -2
 GRADE_NAMES = {UNSCOUTED: "unscouted", UNUSABLE: "unusable", **dict(enumerate(LEVELS))}
+EARLIER = "from an earlier round"
 MOST_CELLS = 16_000_000
 FARTHEST = 5_000
 """Metres from the middle. Without a boundary, a position further off is a stray fix or another field."""
@@ -45,6 +46,8 @@ class Zoning(NamedTuple):
     buffer: float = 5.0
     spray_from: str = "cluster"
     """A level, or `cluster` for any cell that holds one or is moderate."""
+    days: int = 7
+    """How long a round of scouting may last. Only the newest is mapped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +87,12 @@ class FieldMap:
 
 
 def make_map(sightings: Sightings, placed: Placed, boundary: BaseGeometry | None, zoning: Zoning) -> FieldMap:
-    """Whatever lies off the field gets its cause in `placed`."""
+    """Whatever lies off the field, or is out of date, gets its cause in `placed`."""
     plane, outline, places = _on_plane(placed, boundary, zoning.cell)
+    # Old photos still show where the field is, but no longer how it is.
+    days = np.array([day.toordinal() if day else math.inf for day in sightings.days])
+    newest = days.max(initial=0, where=(placed.causes == "") & np.isfinite(days))
+    placed.causes[(placed.causes == "") & (days <= newest - zoning.days)] = EARLIER
     used, places, cell = placed.causes == "", places[placed.causes == ""], zoning.cell
     corner = np.array(outline.bounds[:2])
     columns, rows = (max(math.ceil(side / cell - 1e-9), 1) for side in outline.bounds[2:] - corner)
@@ -99,9 +106,9 @@ def make_map(sightings: Sightings, placed: Placed, boundary: BaseGeometry | None
     np.add.at(photos, (row, column), 1)
 
     infested = grades >= LEVELS.index("moderate" if zoning.spray_from == "cluster" else zoning.spray_from)
-    if zoning.spray_from == "cluster":
-        clustered = np.array(sightings.has_cluster)[used]
-        infested[row[clustered], column[clustered]] = True
+    marked = np.array(sightings.has_cluster) & (zoning.spray_from == "cluster")
+    marked[sightings.maybe_worse] = True
+    infested[row[marked[used]], column[marked[used]]] = True
     zones = np.where(grades < 0, Zone.UNSCOUTED, Zone.NOT_NEEDED).astype(np.uint8)
     zones[_within(infested, zoning.buffer / cell)] = Zone.SPRAY
     x, y = corner[0] + cell * (np.arange(columns) + 0.5), corner[1] + cell * (np.arange(rows)[:, None] + 0.5)

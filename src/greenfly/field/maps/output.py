@@ -3,15 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from datetime import date
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
-from greenfly.field.maps.grid import GRADE_NAMES, UNSCOUTED, FieldMap, Zone, polygons_in
+from greenfly.field.maps.grid import EARLIER, GRADE_NAMES, UNSCOUTED, FieldMap, Flags, Zone, polygons_in
 from greenfly.field.maps.positions import Placed
 from greenfly.field.maps.sightings import Sightings
 from greenfly.field.maps.terminals import Prescription, write_for_terminals
@@ -21,7 +20,6 @@ from greenfly.report.plots import INK, new_figure, to_svg
 
 _COLOURS = ("#d5d7dc", "#6f7480", "#cfe9c8", "#fbee9a", "#fbb04c", "#e8582a", "#98102a")
 """Of the `GRADE_NAMES`."""
-_ONE_ROUND = 7  # days
 _SPRAY = "#1456d8"
 _AREAS = {"field": "Field", "spray": "To spray", "not_needed": "Scouted, and not to spray", "not_scouted": "Not known"}
 
@@ -41,7 +39,8 @@ def write_map(
         "unplaced": dict(Counter(cause for _, cause in unplaced)),
         "unreadable": len(sightings.errors),
         "models": sorted(sightings.models - {""}),
-        "days": _first_and_last(sightings.days),
+        "days": _first_and_last(sightings, placed.causes == ""),
+        "earlier_days": _first_and_last(sightings, placed.causes == EARLIER),
         "notes": sightings.notes,
         "litres_per_hectare": prescription
         and {"spray": prescription.spray, "unscouted": ready and ready.rate(Zone.UNSCOUTED)},
@@ -84,12 +83,11 @@ def remarks(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Not placed, and listed in unplaced.csv: {count:,} ({cause})."
     if len(summary["models"]) > 1:
         yield f"The levels come from different models: {', '.join(summary['models'])}."
-    first, last = map(date.fromisoformat, summary["days"] or [str(date.min)] * 2)
-    if (span := (last - first).days) >= _ONE_ROUND:
-        yield (
-            f"The photos span {span} days, from {first} to {last}, and each cell shows its worst on any of them. "
-            f"For one round, map a counts.csv with --where date={last}."
-        )
+    days, earlier = (" to ".join(dict.fromkeys(summary[name])) for name in ("days", "earlier_days"))
+    if days:
+        yield f"The map shows {days}."
+    if earlier:
+        yield f"Photos of {earlier} are out of date, and count for nothing. --days sets how long a round may last."
     yield from summary["notes"]
 
 
@@ -118,11 +116,8 @@ def _shares(hectares: Mapping[str, float]) -> dict[str, str]:
     }
 
 
-def _first_and_last(texts: Iterable[str]) -> list[str]:
-    days = []
-    for text in texts:
-        with suppress(ValueError):
-            days.append(date.fromisoformat(text))
+def _first_and_last(sightings: Sightings, chosen: Flags) -> list[str]:
+    days = set(filter(None, compress(sightings.days, chosen)))
     return [str(min(days)), str(max(days))] if days else []
 
 

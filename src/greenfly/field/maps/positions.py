@@ -3,7 +3,8 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -13,8 +14,10 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Floats
 from greenfly.errors import GreenflyError
 from greenfly.field.maps.degrees import plain_minus
-from greenfly.field.maps.sightings import Sightings
+from greenfly.field.maps.sightings import Sightings, VideoTime
+from greenfly.field.maps.videos import recorded_start
 from greenfly.io.dates import parse_moment
+from greenfly.io.documents import reading
 
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
 _HEADING_METRES = 1.0  # A heading is taken over at least this much travel, since a receiver at rest wanders.
@@ -101,12 +104,31 @@ class TrackJoin(NamedTuple):
     track: Track
     zone: tzinfo | None = None
     start: str | None = None
-    """When a video's first frame was taken."""
+    """When a video's first frame was taken, in place of what the video says."""
     clock_offset: float = 0.0
     """Seconds to add to the camera's clock."""
     camera_offset: tuple[float, float] = (0.0, 0.0)
     """Metres from the antenna to the camera: ahead, and to the right."""
     max_gap: float = 10.0
+
+    def start_of(self, video: str) -> float:
+        """In seconds since 1970, by the camera's clock."""
+        if self.start is not None:
+            with reading("--start"):
+                return epoch_seconds(self.start, self.zone)
+        if (moment := recorded_start(Path(video))) is None:
+            raise GreenflyError(f"{video}: nothing says when this video began. Give that moment with --start.")
+        return moment.timestamp()
+
+    def mismatch(self, first: float) -> str:
+        return (
+            f"The track runs from {_utc(self.track.times[0])} to {_utc(self.track.times[-1])}, but the pictures "
+            f"begin at {_utc(first)}. Is it their track? If the camera's clock is off, give --start or --clock-offset."
+        )
+
+
+def _utc(seconds: float) -> str:
+    return f"{np.datetime64(int(seconds), 's')}Z"
 
 
 class Placed(NamedTuple):
@@ -123,23 +145,34 @@ def place(sightings: Sightings, join: TrackJoin | None) -> Placed:
         return Placed(lats, lons, np.where(is_position(lats, lons), "", "no position").astype(object))
     sightings.notes += join.track.notes
     times = _times(sightings, join) + join.clock_offset
+    known = times[np.isfinite(times)]
+    if len(known) and not ((known >= join.track.times[0]) & (known <= join.track.times[-1])).any():
+        raise GreenflyError(join.mismatch(known.min()))
     return Placed(*join.track.positions(times, join.max_gap, join.camera_offset))
 
 
 def _times(sightings: Sightings, join: TrackJoin) -> Floats:
-    times, name = [], "--start"
-    try:
-        start = None if join.start is None else epoch_seconds(join.start, join.zone)
-        for name, time in zip(sightings.names, sightings.times, strict=True):  # noqa: B007  (the error names it)
-            if isinstance(time, str):
-                times.append(epoch_seconds(time, join.zone))
-            elif time is not None and start is None:
-                raise ValueError("its time counts from the start of a video. Give that moment with --start")
-            else:
-                times.append(math.nan if time is None or start is None else start + time)
-    except (ValueError, TypeError) as error:
-        raise GreenflyError(f"{name}: {error}.") from None
-    return np.array(times)
+    """The frames of videos get their days too."""
+    starts = {video: join.start_of(video) for video in {t.video for t in sightings.times if isinstance(t, VideoTime)}}
+    if join.start is None:
+        sightings.notes += [
+            f"{video} began at {_utc(start)}, by its camera's clock. Each second that this is off moves the map by a "
+            "second's travel; --start sets it."
+            for video, start in sorted(starts.items())
+        ]
+    elif len(starts) > 1:
+        sightings.notes.append(f"All {len(starts)} videos are taken to begin at --start. If not, map each on its own.")
+    days = {video: datetime.fromtimestamp(start, UTC).date() for video, start in starts.items() if start > 0}
+    times = np.full(len(sightings.times), math.nan)
+    for index, time in enumerate(sightings.times):
+        if isinstance(time, VideoTime):
+            times[index], sightings.days[index] = starts[time.video] + time.seconds, days.get(time.video)
+        elif time is not None:
+            try:
+                times[index] = epoch_seconds(time, join.zone)
+            except (ValueError, TypeError) as error:
+                raise GreenflyError(f"{sightings.names[index]}: {error}.") from None
+    return times
 
 
 def zone_named(name: str) -> tzinfo:
