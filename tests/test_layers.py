@@ -16,7 +16,7 @@ LAYERS = [
     ("core", "images"),
     ("data", "nn", "report"),
     ("detect", "evaluate"),
-    ("train", "teach", "batch"),
+    ("train", "teach", "batch", "deploy"),
     ("monitor", "field", "study"),
     ("cli", "web"),
 ]

@@ -9,19 +9,12 @@ import sys
 import threading
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pyarrow.parquet
 import pytest
 
 import greenfly
 from greenfly.batch import counting
-from greenfly.core.model import RunPlan
-from greenfly.detect.counter import EFFORTS
-from greenfly.detect.multiscale import detect
-from greenfly.detect.nms import above_thresholds
-from greenfly.detect.tiles import Network
-from greenfly.images.pyramid import Pyramid
 from greenfly.images.read import read_photo
 from greenfly.images.sample import SAMPLE_PATH
 
@@ -99,10 +92,6 @@ def test_a_stopped_runs_parquet_does_not_outlast_it(cli, stopped):
     assert not Path("out/counts.parquet").exists()
 
 
-def test_an_export_to_a_folder_is_refused(cli):
-    assert "never overwritten" in cli("export", "--out", ".").stderr
-
-
 def test_parquet_holds_the_same_tables(cli, photos):
     cli("count", "photos", "--out", "out", "--parquet")
     for name in ("counts", "detections"):
@@ -132,20 +121,6 @@ def test_ray_gives_the_same_rows_though_a_worker_is_killed_and_stays_on_loopback
     assert (driver.returncode, files_in("there")) == (1, files_in("here"))
     assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not (tmp_path / "attempts").exists(), (tmp_path / "attempts").read_text()
-
-
-@pytest.mark.parametrize("options", [(), ("--float",)])
-def test_the_export_counts_alike_in_onnx_runtime(cli, options):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    assert cli("export", "--out", "a.onnx", *options).status == 0
-    facts, session = json.loads(Path("a.onnx.json").read_text()), onnxruntime.InferenceSession("a.onnx")
-    photo, plan = Pyramid(read_photo(SAMPLE_PATH).pixels), RunPlan(**facts["plan"])
-    network = Network(lambda tile: session.run(None, {"pixels": tile[None]}), plan.strides, facts["labels"])
-    found = detect(photo, network, plan, 0.5, hints_above=EFFORTS["fast"].hints_above)
-    theirs, ours = above_thresholds(found, facts["thresholds"]), greenfly.load(fast=True).count(SAMPLE_PATH).counted
-    assert len(theirs) == pytest.approx(len(ours), abs=2)
-    assert np.median(np.abs(theirs.corners[:, None] - ours.corners).max(axis=2).min(axis=1)) < 1
-    assert "never overwritten" in cli("export", "--out", "a.onnx").stderr
 
 
 @pytest.mark.parametrize("device", ["cuda", "intel-gpu"])

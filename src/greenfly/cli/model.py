@@ -62,13 +62,16 @@ def _figures(figures: dict[str, float]) -> str:
 
 
 def export(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new ONNX file. FILE.json says how to run it.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new ONNX file. FILE.json names its labels.")],
     model: Annotated[Path | None, typer.Argument(metavar="MODEL", help="By default the bundled one.")] = None,
     floats: Annotated[
         bool, typer.Option("--float", help="In 32-bit floats in place of 8-bit integers. Needs the train extra.")
     ] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="The bare network, which gives heat maps, for a runtime that has no loops.")
+    ] = False,
 ) -> None:
-    """Write a model's small network, which --fast runs, as ONNX, for a robot or a phone."""
+    """Write what --fast does as one ONNX graph, from pixels to boxes, scores and labels, for a robot or a phone."""
     description = Path(f"{out}.json")
     if taken := next((path for path in (out, description) if path.exists()), None):
         raise GreenflyError(f"{taken}: it exists already, and is never overwritten. Choose another --out.")
@@ -88,8 +91,13 @@ def export(
         from greenfly.train.export import detector_of, float_graph
 
         graph = float_graph(detector_of(read)).SerializeToString()
+    if not raw:
+        from greenfly.deploy.counting_graph import counting_graph
+
+        graph = counting_graph(read, graph)
     facts = {name: value for name, value in describe_model(read).items() if name not in ("learned_from", "modes")}
     facts |= asdict(read.calibration("fast"))  # The graph is the small network alone.
+    facts |= {} if raw else {"input": "uint8 RGB (height, width, 3), unscaled"}
     write_atomically(out, graph)
     write_atomically(description, json.dumps({"model": read.id, "labels": read.card.labels} | facts, indent=1).encode())
     show_note(f"Wrote {out} and {description}")

@@ -1,10 +1,12 @@
 """`greenfly watch`."""
 
+import io
 import json
 import math
 import signal
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,6 +21,7 @@ from greenfly.io.files import check_new_or_empty
 from greenfly.io.text import plain_text
 
 if TYPE_CHECKING:
+    from greenfly.field.signals import Speed
     from greenfly.field.watch import Watcher
 
 
@@ -59,6 +62,12 @@ def watch(
     ] = None,
     hold: Annotated[float, typer.Option(metavar="S", help="How long a strip stays on once it has cleared.")] = 0.1,
     expiry: Annotated[float, typer.Option(metavar="S", help="How long after its frame a signal holds.")] = 0.5,
+    distance: Annotated[
+        float, typer.Option(metavar="M", help="Delay signals until nozzles so many metres behind reach the ground.")
+    ] = 0.0,
+    speed: Annotated[
+        str | None, typer.Option(metavar="V", help="Metres a second, or - to read it from each line of input.")
+    ] = None,
     levels: Levels = None,
     fast: Fast = False,
     device: Device = "cpu",
@@ -68,17 +77,21 @@ def watch(
 
     from greenfly.field.nozzle import Boom, Signal
     from greenfly.field.recording import Recording
-    from greenfly.field.signals import with_signals
+    from greenfly.field.signals import check_speed, with_signals
     from greenfly.field.watch import FrameResult, Notice, Watcher
 
-    if strips is None and (by, on, hold, expiry) != (Boom.by, Boom.on, Boom.hold, Boom.expiry):
-        raise typer.BadParameter("--by, --on, --hold and --expiry are for nozzle signals.", param_hint="--strips")
+    if strips is None and (Boom(1, by, on, hold, expiry, distance) != Boom(1) or speed):
+        raise typer.BadParameter(
+            "--by, --on, --hold, --expiry, --distance and --speed are for nozzle signals.", param_hint="--strips"
+        )
     if out is not None:
         check_new_or_empty(out)
     counter = greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast)
-    boom = None if strips is None else Boom(strips, by, on, hold, expiry)
+    boom = None if strips is None else Boom(strips, by, on, hold, expiry, distance)
     if boom:
         boom.check_labels(counter.labels)
+        check_speed(boom, speed)
+    current_speed = None if speed is None else _speed(speed)
     with ExitStack() as stack:
         watcher = stack.enter_context(
             Watcher(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
@@ -90,7 +103,7 @@ def watch(
                 suffix = f"-{number}" if len(sources) > 1 else ""
                 recordings[name] = stack.enter_context(Recording(out, suffix, counter.labels, own.kind == "folder"))
         shown = dict.fromkeys(watcher.summaries, -math.inf)
-        for event in with_signals(watcher, boom) if boom else watcher:
+        for event in with_signals(watcher, boom, current_speed) if boom else watcher:
             if isinstance(event, Notice):
                 show_note(event.message)
             elif isinstance(event, Signal) or (as_json and not boom):
@@ -103,6 +116,18 @@ def watch(
             if isinstance(event, FrameResult) and recordings:
                 recordings[event.source].add(event)
     _conclude(watcher.to_record(), as_json or boom is not None)
+
+
+def _speed(given: str) -> "Speed":
+    from greenfly.field.travel import FASTEST, SLOWEST, SpeedLines
+
+    if given == "-":
+        # Unbuffered, since a thread that waits on a buffer's lock would crash Python as it ends.
+        return SpeedLines(io.FileIO(sys.stdin.fileno(), closefd=False))
+    with suppress(ValueError):
+        if SLOWEST <= float(given) <= FASTEST:
+            return float(given)
+    raise typer.BadParameter(f"Give metres a second, from {SLOWEST} to {FASTEST:g}, or -.", param_hint="--speed")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import importlib.util
 from greenfly.errors import GreenflyError
 
 _LIBRARIES = {
-    "train": ("torch", "torchvision", "timm", "nncf", "onnx", "safetensors"),
+    "train": ("torch", "torchvision", "timm", "nncf", "safetensors"),
     "parquet": ("pyarrow",),
     "ray": ("ray", "pyarrow", "pandas"),
 }

@@ -24,11 +24,11 @@ HINTS_ABOVE = 4e6
 _WEAKEST_SMALL_HINT, _WEAKEST_LARGE_HINT = 0.1, 0.25
 _LONGEST_HINT = 1.3  # Of the longest detection that the first level reports.
 
-_BLOCK = 32  # In pixels of the coarser picture.
+BLOCK = 32  # In pixels of the coarser picture.
 # In a sharp photo some block has about as much curvature at half size as at a quarter. Enlarged twice, none has half.
-_SHARP = 0.45
+SHARP = 0.45
 # Noise in a flat block would pass for detail. It is allowed this share of the photo's mean curvature, and JPEG's own.
-_NOISE_SHARE, _JPEG_NOISE = 0.15, 3
+NOISE_SHARE, JPEG_NOISE = 0.15, 3
 
 
 def detect(
@@ -75,13 +75,13 @@ def first_scale(photo: Pyramid, plan: RunPlan) -> float:
 def lacks_detail(photo: Pyramid, scale: float) -> bool:
     """Whether halving the photo at `scale` would lose nothing, in any part of it."""
     fine, coarse = photo.at(scale / 2), photo.at(scale / 4)
-    rows, columns = coarse.shape[0] // _BLOCK, coarse.shape[1] // _BLOCK
+    rows, columns = coarse.shape[0] // BLOCK, coarse.shape[1] // BLOCK
     if min(rows, columns) < 4:
         return False
     needed = _curvature(coarse, columns, rows)
-    if needed.mean() < _JPEG_NOISE:
+    if needed.mean() < JPEG_NOISE:
         return False  # A blank sheet gives nothing to judge by, and its few specks may be the insects.
-    needed = _SHARP * (needed + _NOISE_SHARE * needed.mean() + _JPEG_NOISE)
+    needed = SHARP * (needed + NOISE_SHARE * needed.mean() + JPEG_NOISE)
     # Row by row, since most photos show their detail in the first.
     strips = np.array_split(fine, rows)
     return all((_curvature(strip, columns, 1) < row).all() for strip, row in zip(strips, needed, strict=True))

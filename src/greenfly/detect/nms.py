@@ -12,9 +12,9 @@ from greenfly.core.model import RunPlan
 WEAKEST_VOTERS = {"nms": 1.0, "vote": 0.35, "score vote": 0.05}
 """For each rule, the score from which a find has a say in the boxes of others."""
 
-_INSIDE = 0.8
-_SAME_BOX = 0.6
-_VOTE_SPREAD = 0.025
+INSIDE = 0.8
+SAME_BOX = 0.6
+VOTE_SPREAD = 0.025
 _BANDS, _BANDED_FROM = 4, 2_000
 
 
@@ -54,7 +54,7 @@ def _same_pairs(some: Boxes, others: Boxes, max_overlap: float, nested: bool) ->
     first, second = some.corners.take(one, axis=0), others.corners.take(other, axis=0)
     same = iou(first, second) > max_overlap
     if nested:
-        inside = np.flatnonzero(intersection(first, second) > _INSIDE * np.minimum(area(first), area(second)))
+        inside = np.flatnonzero(intersection(first, second) > INSIDE * np.minimum(area(first), area(second)))
         labels = some.labels[one[inside]]
         same[inside] |= (labels == others.labels[other[inside]]) & (labels != CLUSTER)
     return one[same], other[same]
@@ -67,7 +67,7 @@ def with_votes(kept: Boxes, found: Boxes, rule: str = "vote") -> Boxes:
     """
     voters = found[found.scores >= WEAKEST_VOTERS[rule]]
     owner, voter, overlap = overlaps(kept.corners, voters.corners)
-    say = overlap > _SAME_BOX if rule == "vote" else np.exp(-((1 - overlap) ** 2) / _VOTE_SPREAD)
+    say = overlap > SAME_BOX if rule == "vote" else np.exp(-((1 - overlap) ** 2) / VOTE_SPREAD)
     heard = np.flatnonzero(say)
     owner, voters = owner[heard], voters[voter[heard]]
     weights = voters.scores * say[heard]
@@ -92,7 +92,7 @@ def outer_scores(found: Boxes) -> Floats:
     scores, clusters = np.zeros(len(found)), np.flatnonzero(found.labels == CLUSTER)
     inner, outer = (clusters[side] for side in overlapping_pairs(found.corners[clusters], found.corners[clusters]))
     part, whole = found.corners[inner], found.corners[outer]
-    within = (intersection(part, whole) > _INSIDE * area(part)) & (area(part) < area(whole))
+    within = (intersection(part, whole) > INSIDE * area(part)) & (area(part) < area(whole))
     np.maximum.at(scores, inner[within], found.scores[outer[within]])
     return scores
 

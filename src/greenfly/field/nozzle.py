@@ -18,6 +18,7 @@ State = Literal["spray", "off", "unknown"]
 MOST_STRIPS = 256
 _UNKNOWN: State = "unknown"
 _OFF_SHARE = 0.5
+_FARTHEST = 20
 _USUAL_LIMITS = {"clusters": 0.002, "density": 10.0}
 
 
@@ -31,6 +32,8 @@ class Boom:
     """Seconds for which a strip stays on after it was last over that half."""
     expiry: float = 0.5
     """Seconds from a frame until its signal is void."""
+    distance: float = 0.0
+    """Metres by which the nozzles follow the middle of the picture. Signals then wait for them."""
 
     def __post_init__(self) -> None:
         sensible = 0 < self.limit < 1e6 and 0 <= self.hold <= 60 and 0.01 <= self.expiry <= 3600
@@ -39,6 +42,8 @@ class Boom:
                 f"A boom has 1 to {MOST_STRIPS} strips, a limit above 0, a hold of at most 60 s, and an expiry from "
                 "0.01 to 3,600 s."
             )
+        if not 0 <= self.distance <= _FARTHEST:
+            raise GreenflyError(f"The nozzles follow the camera by 0 to {_FARTHEST} metres, not by {self.distance}.")
 
     @property
     def limit(self) -> float:
@@ -64,7 +69,7 @@ class Signal(NamedTuple):
     strips: tuple[State, ...]
     """From left to right."""
     cause: str | None = None
-    """Why they are unknown."""
+    """Why they are unknown, or "stopped"."""
 
     def to_record(self) -> dict[str, Any]:
         return {name: round(value, 4) if isinstance(value, float) else value for name, value in self._asdict().items()}

@@ -10,6 +10,9 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from greenfly.core.boxes import Indices
 from greenfly.core.kinds import aphids_if_sought
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
@@ -33,6 +36,8 @@ class FrameResult(NamedTuple):
     total: dict[str, int]
     """Of distinct insects so far. It may fall, as later looks outweigh a chance detection."""
     is_live: bool
+    ids: Indices
+    """For each of the result's `counted`, as `Sweep.ids`."""
 
     def to_record(self) -> dict[str, Any]:
         frame = self.frame
@@ -69,6 +74,27 @@ def _totals(total: dict[str, int], is_known: bool) -> dict[str, Any]:
     if not is_known:
         return {"total": dict.fromkeys(total), "aphids": None}
     return {"total": total, "aphids": aphids_if_sought(total)}
+
+
+class Follower:
+    """Counts one source's frames in turn, and keeps its summary."""
+
+    def __init__(self, counter: Counter, summary: Summary, every: int) -> None:
+        self._counter, self._summary, self._sweep = counter, summary, Sweep(counter, every)
+
+    def count(self, frame: Frame) -> FrameResult:
+        summary, sweep = self._summary, self._sweep
+        if summary.kind == "folder":  # Its photos are each of their own scene.
+            result, looked = self._counter.count(frame.photo()), True
+            more, ids = Tally(result.counts if result.quality == "ok" else {}), np.full(len(result.counted), -1)
+            summary.total = {label: count + more[label] for label, count in summary.total.items()}
+        else:
+            (result, looked), ids = sweep.count(frame), sweep.ids
+            summary.total, summary.breaks = sweep.total if looked else summary.total, sweep.breaks
+        summary.frames += 1
+        summary.unusable += result.quality != "ok"
+        summary.dropped = frame.number + 1 - summary.frames
+        return FrameResult(summary.source, frame, result, looked, summary.total, summary.kind == "live", ids)
 
 
 class Watcher:
@@ -151,7 +177,7 @@ class Watcher:
         self._events.put(summary)
 
     def _count(self, source: FrameSource, summary: Summary) -> Iterator[FrameResult | Notice]:
-        sweep, time_so_far = Sweep(self._counter, self._every), 0.0
+        follower, time_so_far = Follower(self._counter, summary, self._every), 0.0
         for item in source.frames:
             if isinstance(item, Gap):
                 summary.gaps.append({"after": round(time_so_far, 3), "seconds": round(item.seconds, 3)})
@@ -162,14 +188,5 @@ class Watcher:
             elif source.kind == "file" and (self._stop.is_set() or item.time >= (self._seconds or float("inf"))):
                 return
             else:
-                if source.kind == "folder":  # Its photos are each of their own scene.
-                    result, looked = self._counter.count(item.photo()), True
-                    more = Tally(result.counts if result.quality == "ok" else {})
-                    summary.total = {label: count + more[label] for label, count in summary.total.items()}
-                else:
-                    result, looked = sweep.count(item)
-                    summary.total, summary.breaks = sweep.total if looked else summary.total, sweep.breaks
-                summary.frames, time_so_far = summary.frames + 1, item.time
-                summary.unusable += result.quality != "ok"
-                summary.dropped = item.number + 1 - summary.frames
-                yield FrameResult(source.name, item, result, looked, summary.total, source.kind == "live")
+                time_so_far = item.time
+                yield follower.count(item)

@@ -12,8 +12,8 @@ from greenfly.images.colour import to_srgb
 from greenfly.images.formats import open_image
 from greenfly.images.read import read_header, read_photo, turn_upright
 
-_SAMPLES_A_SIDE = 170
-_BRIGHT_ENOUGH, _MOST_GAIN = 140, 5
+SAMPLES_A_SIDE = 170
+BRIGHT_ENOUGH, MOST_GAIN = 140, 5
 
 
 class Pyramid:
@@ -31,12 +31,12 @@ class Pyramid:
 
     def brightened(self) -> "Pyramid":
         """Itself, unless its brightest fiftieth is dim. A black backdrop does not lower that."""
-        step = max(round(max(self.width, self.height) / _SAMPLES_A_SIDE), 1)
+        step = max(round(max(self.width, self.height) / SAMPLES_A_SIDE), 1)
         red, green, blue = self.at(1)[::step, ::step].reshape(-1, 3).T
-        gain = _BRIGHT_ENOUGH / max(float(np.quantile(np.maximum(np.maximum(red, green), blue), 0.98)), 1)
+        gain = BRIGHT_ENOUGH / max(float(np.quantile(np.maximum(np.maximum(red, green), blue), 0.98)), 1)
         if gain <= 1:
             return self
-        return Pyramid(np.asarray(cv2.convertScaleAbs(self.at(1), alpha=min(gain, _MOST_GAIN)), np.uint8))
+        return Pyramid(np.asarray(cv2.convertScaleAbs(self.at(1), alpha=min(gain, MOST_GAIN)), np.uint8))
 
 
 def halve(pixels: Pixels) -> Pixels:
