@@ -93,11 +93,11 @@ def spray_map(_: Path, scratch: Path) -> None:
                 )
                 print(json.dumps(where | seen), file=file)
         out = scratch / f"map-{count}"
-        seconds, memory = timed("map", scratch / "records.jsonl", "--out", out, "--rate", 150)
+        seconds, memory = timed("map", scratch / "records.jsonl", "--out", out, "--rate", 150, "--unscouted-rate", 0)
         cells = np.mgrid[2.5:1000:5, 2.5:1000:5].reshape(2, -1).T
         infested = cells[depth(cells) > 0] / metres + (4, 52)
         held = shapely.intersects_xy(
-            shapely.union_all(shapely.from_wkb(read(out / "zones.shp")[2])), *infested.T
+            shapely.union_all(shapely.from_wkb(read(out / "zones.shp", where="RATE > 0")[2])), *infested.T
         ).mean()
         areas = json.loads((out / "summary.json").read_text())["hectares"]
         print(f"A map of {count:,} records: {seconds:.1f} s, {memory:.0f} MB")
