@@ -13,7 +13,7 @@ from greenfly.core.ranges import count_ranges, moved_ranges
 from greenfly.core.sample import Sample
 from greenfly.evaluate.evaluation import evaluate
 from greenfly.field.nozzle import Boom, Nozzles
-from greenfly.field.tracking import Scene
+from greenfly.field.scene import Scene
 from greenfly.images.draw import draw_overlay
 from greenfly.images.sample import SAMPLE_PATH
 

@@ -9,7 +9,7 @@ from greenfly.core.boxes import Floats
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.field.tracking import Scene
+from greenfly.field.scene import Scene
 from greenfly.field.video import reduced_grey
 from greenfly.images.keypoints import Keypoints, align, at_full_size
 from greenfly.images.read import read_photo

@@ -1,0 +1,223 @@
+"""The distinct insects over many looks at one scene."""
+
+from collections import Counter as Tally
+from collections.abc import Mapping
+
+import numpy as np
+
+from greenfly.core.boxes import Boxes, Floats, Indices
+from greenfly.core.geometry import overlapping_pairs
+from greenfly.core.kinds import is_aphid
+from greenfly.field.surroundings import SAMPLES, Surroundings, change
+from greenfly.images.keypoints import moved_boxes
+
+MOST_INSECTS = 50_000
+"""Past this many, those seen longest ago are counted and forgotten."""
+
+_FLOOR_SHARE = 0.5  # Of the threshold. Weaker detections are ignored, and a miss scores half this.
+_REACH = 1.2  # In body lengths, between two looks.
+_LONG_WALK = 6.0  # Likewise, for an insect that has visibly left its place.
+_SWAY = 0.25  # Of the picture's short side: how far a leaf may move against the rest between two looks.
+_CANDIDATES = 12
+_MOST_SIZE_CHANGE = 2.0
+_CHANGED, _ALIKE = 0.36, 0.33
+_ESTABLISHED = 3  # Sightings, after which an insect that leaves stays counted.
+_FORGOTTEN_AFTER = 12  # Misses in a row, for what does not count anyway.
+_HIDDEN_LOOKS = 200  # After so many, a leaf that was taken away is no longer awaited.
+
+
+class Scene:
+    """Any one detection may be chance, and taking them all would count more the longer one looked. So an insect's
+    scores are averaged over every look that had it in sight, and it counts if that mean reaches the threshold.
+
+    An insect whose ground is hidden or gone is not in sight, and what is found in its place is another.
+    """
+
+    def __init__(self, thresholds: Mapping[str, float]) -> None:
+        self._labels, self._thresholds = np.array(list(thresholds)), np.array(list(thresholds.values()))
+        self._are_aphids = np.array(list(map(is_aphid, thresholds)))
+        self.floor = _FLOOR_SHARE * float(self._thresholds.min())
+        """The lowest score of the detections that `look` wants."""
+        self._dtype = np.dtype(
+            [("box", float, 4), ("votes", float, len(thresholds)), ("score", float), ("span", float)]
+            + [(name, int) for name in ("id", "looks", "sightings", "misses", "hidden", "seen", "in_sight")]
+            + [("patch", np.uint8, SAMPLES)],
+            align=True,
+        )
+        self._insects, self._looks, self._past = np.zeros(0, self._dtype), 0, Tally[str]()
+        self._next_id, self._past_glimpsed = 0, 0
+        self._pose: Floats = np.eye(3)
+
+    @property
+    def total(self) -> dict[str, int]:
+        total = self._past + self._counted(self._insects)
+        return {label: total[label] for label in self._labels.tolist()}
+
+    @property
+    def glimpsed(self) -> int:
+        """How many of the total were seen only once or twice before their ground was lost."""
+        return self._past_glimpsed + self._glimpsed(self._insects[self._insects["hidden"] > 0])
+
+    def look(self, found: Boxes, pose: Floats, size: tuple[int, int], around: Surroundings | None = None) -> Indices:
+        """Gives each detection's insect, by a lasting number. `pose` takes the picture's pixels to the scene's.
+
+        Without `around`, the ground is taken to be rigid and never hidden.
+        """
+        self._looks += 1
+        if around is not None:
+            self._carry_along(pose, around)
+        corners = moved_boxes(self._insects["box"], np.linalg.inv(pose))
+        margin = _SWAY * min(size)
+        near = np.flatnonzero(((corners[:, 2:] > -margin) & (corners[:, :2] < np.add(size, margin))).all(axis=1))
+        # Near the edge a miss says nothing, and a detection is of a part.
+        missed = ((corners[near, :2] >= 0) & (corners[near, 2:] <= size)).all(axis=1)
+        found = found.with_corners(moved_boxes(found.corners, pose))
+        known, owners = self._insects.take(near), np.full(len(found), -1)
+        if around is None:
+            _claim(owners, *_within(Boxes.of(known["box"]), np.arange(len(known)), found, owners, _REACH))
+        else:
+            hidden, left = _recognise(known, found, owners, around, margin * np.sqrt(np.linalg.det(pose)))
+            self._insects["hidden"][near[missed & hidden]] += 1
+            self._insects["in_sight"][near[missed & ~hidden]] = self._looks
+            missed &= ~hidden & ~(left & (known["sightings"] >= _ESTABLISHED))
+        missed[owners[owners >= 0]] = False
+        for name, step in (("looks", 1), ("misses", 1), ("score", self.floor / 2)):
+            self._insects[name][near[missed]] += step
+
+        owners[owners >= 0] = near[owners[owners >= 0]]
+        owners[owners < 0] = self._added(int((owners < 0).sum()))
+        self._sight(owners, found, around)
+        ids: Indices = self._insects["id"][owners]
+        self._prune()
+        return ids
+
+    def start_anew(self) -> None:
+        """For when the camera's place is lost. What was counted stays counted."""
+        self._insects["hidden"][self._insects["seen"] == self._looks] += 1
+        self._forget(np.ones(len(self._insects), bool))
+
+    def _carry_along(self, pose: Floats, around: Surroundings) -> None:
+        """What lies on a part that is fixed to the camera keeps its place in the picture, not in the scene."""
+        insects, step, self._pose = self._insects, pose @ np.linalg.inv(self._pose), pose
+        recent = np.flatnonzero(insects["in_sight"] == self._looks - 1)
+        stay = insects["box"][recent]
+        ride = moved_boxes(stay, step)
+        differs = np.abs(ride - stay).max(axis=1) > insects["span"][recent] / 4
+        recent, stay, ride = recent[differs], stay[differs], ride[differs]
+        patches, spans = insects["patch"][recent], insects["span"][recent]
+        riding = change(patches, around.at(Boxes.of(ride).centres, spans))
+        may = np.flatnonzero(riding.body < _ALIKE)
+        staying = change(patches[may], around.at(Boxes.of(stay[may]).centres, spans[may]))
+        # Where nothing can be compared, as outside the picture, the ground must match too.
+        rides = may[np.add(*riding)[may] < np.where(staying.body > 0, np.add(*staying), _ALIKE)]
+        insects["box"][recent[rides]] = ride[rides]
+
+    def _added(self, count: int) -> Indices:
+        if count:
+            new = np.zeros(count, self._dtype)
+            new["id"] = self._next_id + np.arange(count)
+            # As bytes, since NumPy joins records field by field.
+            self._insects = np.append(self._insects.view(np.uint8), new.view(np.uint8)).view(self._dtype)
+            self._next_id += count
+        return np.arange(len(self._insects) - count, len(self._insects))
+
+    def _sight(self, which: Indices, found: Boxes, around: Surroundings | None) -> None:
+        insects = self._insects
+        insects["box"][which] = found.corners
+        insects["votes"][which] += (found.labels[:, None] == self._labels) * found.scores[:, None]
+        insects["score"][which] += found.scores
+        insects["looks"][which] += 1
+        insects["sightings"][which] += 1
+        insects["misses"][which], insects["hidden"][which] = 0, 0
+        insects["seen"][which] = insects["in_sight"][which] = self._looks
+        if around is not None:
+            insects["span"][which] = spans = around.span(found.lengths)
+            insects["patch"][which] = around.at(found.centres, spans)
+
+    def _prune(self) -> None:
+        insects = self._insects
+        gone = insects["misses"] >= _FORGOTTEN_AFTER
+        gone[gone] = ~self._counts(insects[gone])
+        gone |= insects["hidden"] >= _HIDDEN_LOOKS
+        if len(insects) > MOST_INSECTS:
+            gone[np.argsort(insects["seen"])[: len(insects) - MOST_INSECTS * 3 // 4]] = True
+        if gone.any():
+            self._forget(gone)
+
+    def _forget(self, gone: np.ndarray) -> None:
+        insects, self._insects = self._insects.compress(gone), self._insects.compress(~gone)
+        self._past += self._counted(insects)
+        self._past_glimpsed += self._glimpsed(insects[insects["hidden"] > 0])
+
+    def _glimpsed(self, insects: np.ndarray) -> int:
+        return int((self._counts(insects) & (insects["sightings"] < _ESTABLISHED)).sum())
+
+    def _counts(self, insects: np.ndarray) -> np.ndarray:
+        counts: np.ndarray = insects["score"] >= insects["looks"] * self._thresholds[self._elected(insects["votes"])]
+        return counts
+
+    def _counted(self, insects: np.ndarray) -> Tally[str]:
+        return Tally(self._labels[self._elected(insects["votes"][self._counts(insects)])].tolist())
+
+    def _elected(self, votes: Floats) -> Indices:
+        """Each insect's label. The kinds of aphid stand together, so that doubt about its kind loses no aphid."""
+        kinds = votes * self._are_aphids
+        are_aphids = kinds.sum(axis=1) > (votes - kinds).max(axis=1)
+        elected: Indices = np.where(are_aphids, kinds.argmax(axis=1), votes.argmax(axis=1))
+        return elected
+
+
+def _recognise(
+    known: np.ndarray, found: Boxes, owners: Indices, around: Surroundings, sway: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fills in `owners`, each detection's known insect. Says whose ground is not there, and who has left theirs."""
+    boxes = Boxes.of(known["box"])
+    body, ground = change(known["patch"], around.at(boxes.centres, known["span"]))
+    hidden = (ground > _CHANGED) & (body > _ALIKE)
+    _claim(owners, *_within(boxes, np.flatnonzero(~hidden & (body <= _CHANGED)), found, owners, _REACH))
+
+    # A leaf that sways, or lies at another depth, takes its insects along: they are known by their looks.
+    astray = np.setdiff1d(np.flatnonzero(body > _ALIKE), owners)
+    one, other, _ = _within(boxes, astray, found, owners, sway / boxes.lengths[astray])
+    nearest = np.argsort(one, kind="stable")
+    nearest = nearest[np.arange(len(one)) - np.searchsorted(one[nearest], one[nearest]) < _CANDIDATES]
+    one, other = one[nearest], other[nearest]
+    there = change(known["patch"][one], around.at(found.centres[other], known["span"][one]))
+    alike = (there.body < _ALIKE) & (there.ground < np.minimum(ground[one], _CHANGED))
+    _claim(owners, one[alike], other[alike], (there.body + there.ground)[alike])
+
+    _claim(owners, *_within(boxes, np.setdiff1d(np.flatnonzero(~hidden), owners), found, owners, _REACH))
+    left = ~hidden & (body > _CHANGED)
+    walkers = np.setdiff1d(np.flatnonzero(left & (known["sightings"] >= _ESTABLISHED)), owners)
+    _claim(owners, *_within(boxes, walkers, found, owners, _LONG_WALK))
+    return hidden, left
+
+
+def _within(
+    known: Boxes, seekers: Indices, found: Boxes, owners: Indices, lengths: float | Floats
+) -> tuple[Indices, Indices, Floats]:
+    """Pairs of a seeker and a free detection of about its size, within so many lengths, and their costs, best first."""
+    free = np.flatnonzero(owners < 0)
+    if not (len(seekers) and len(free)):
+        return free[:0], free[:0], np.zeros(0)
+    centres, own, finds = known.centres[seekers], known.lengths[seekers], found[free]
+    reach = lengths * own
+    one, other = overlapping_pairs(np.hstack([centres - reach[:, None], centres + reach[:, None]]), finds.corners)
+    distance = np.linalg.norm(centres[one] - finds.centres[other], axis=1)
+    growth = np.abs(np.log(finds.lengths[other] / own[one]))
+    costs = distance / own[one] + growth
+    fits = np.flatnonzero((distance <= reach[one]) & (growth <= np.log(_MOST_SIZE_CHANGE)))
+    fits = fits[np.argsort(costs[fits], kind="stable")]
+    return seekers[one[fits]], free[other[fits]], costs[fits]
+
+
+def _claim(owners: Indices, insects: Indices, finds: Indices, costs: Floats) -> None:
+    """Greedy matching: cheapest first, each insect takes a detection."""
+    order = np.argsort(costs, kind="stable")
+    takers: dict[int, int] = {}
+    served = set()
+    for insect, find in zip(insects[order].tolist(), finds[order].tolist(), strict=True):
+        if insect not in served and find not in takers:
+            takers[find] = insect
+            served.add(insect)
+    owners[list(takers)] = list(takers.values())
