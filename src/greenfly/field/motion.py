@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from greenfly.core.boxes import Floats, Pixels
 from greenfly.images.keypoints import Keypoints, align, moved
+from greenfly.images.pyramid import reduced
 
 MOST_KEYFRAMES = 200
 
@@ -15,11 +17,21 @@ _CELLS, _FEWEST_POINTS = 10, 10
 _MOVING_SHARE = 0.4  # Of the points that stand still. So many that move together are the ground, and the rest a rig.
 _NEW_KEYFRAME_FROM = 0.2  # How far the frame's corners may move, against its short side.
 _REPLACED_BELOW = 0.4  # A keyframe with a lower share of inliers is replaced, as when the light changes.
-_LEAST_INLIER_SHARE = 0.2
+_LEAST_INLIER_SHARE = 0.15
 _RANSAC_PIXELS = 1.5
 _KEYFRAMES_SEARCHED = 3
+_CLEAR_SHARE = 0.8  # With so many points still, no other motion is sought.
+_COARSE_SIDE, _FAINT = 200, 8
 _PLAIN = 1e-6
 _STILL = 24  # Grey levels.
+
+
+class _Flow(NamedTuple):
+    motion: Floats
+    """From the keyframe to the frame."""
+    share: float
+    """Of the points in sight, those that agree."""
+    moves: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +78,9 @@ class CameraTracker:
         # The keyframe in use stays while it is near, so that a still camera does not flit between two.
         index = len(distances) - 1 if distances[-1] < _NEW_KEYFRAME_FROM else int(distances.argmin())
         for keyframe in dict.fromkeys([self._keyframes[index], self._keyframes[-1]]):
-            if flow := _optical_flow(keyframe, grey, np.linalg.inv(guess) @ keyframe.pose):
-                pose = keyframe.pose @ np.linalg.inv(flow[0])
-                is_stale, is_new_ground = flow[1] < _REPLACED_BELOW, distances.min() >= _NEW_KEYFRAME_FROM
+            if flow := _registered(keyframe, grey, np.linalg.inv(guess) @ keyframe.pose):
+                pose = keyframe.pose @ np.linalg.inv(flow.motion)
+                is_stale, is_new_ground = flow.share < _REPLACED_BELOW, distances.min() >= _NEW_KEYFRAME_FROM
                 self._keyframes.remove(keyframe)
                 if is_new_ground or not is_stale:
                     self._keyframes.append(keyframe)
@@ -122,36 +134,46 @@ def _corners(grey: Pixels) -> Floats:
     return np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float64) * grey.shape[::-1]
 
 
-def _optical_flow(keyframe: _Keyframe, grey: Pixels, guess: Floats) -> tuple[Floats, float] | None:
-    """From the keyframe to the frame, and the share of inliers among the points in sight."""
+def _registered(keyframe: _Keyframe, grey: Pixels, guess: Floats) -> _Flow | None:
+    """Near the guess first: that is quick, and coarse levels of a pyramid would cling to a part fixed in view."""
+    near = _optical_flow(keyframe, grey, guess, levels=1)
+    if near and near.share >= (_MOVING_SHARE if near.moves else _CLEAR_SHARE):
+        return near
+    shifted = _optical_flow(keyframe, grey, _shift_of_what_moved(keyframe.grey, grey), levels=1)
+    flows = [flow for flow in (near, shifted, _optical_flow(keyframe, grey, guess, levels=3)) if flow]
+    return max(flows, key=lambda flow: flow.share * (1 if flow.moves else _MOVING_SHARE), default=None)
+
+
+def _shift_of_what_moved(before: Pixels, now: Pixels) -> Floats:
+    old, new = (reduced(grey, _COARSE_SIDE).astype(np.float32) for grey in (before, now))
+    old, new = (np.clip(grey - cv2.blur(grey, (7, 7)), -_FAINT, _FAINT) for grey in (old, new))
+    changed, reach = cv2.blur(np.abs(old - new), (3, 3)) > _FAINT / 8, min(old.shape) // 2
+    likeness = cv2.matchTemplate(np.pad(new * changed, reach), old * changed, cv2.TM_CCORR)
+    shift = np.eye(3)
+    shift[:2, 2] = np.subtract(cv2.minMaxLoc(likeness)[3], reach) * max(now.shape) / max(new.shape)
+    return shift
+
+
+def _optical_flow(keyframe: _Keyframe, grey: Pixels, guess: Floats, levels: int) -> _Flow | None:
     expected = moved(keyframe.points, guess).astype(np.float32)
     in_sight = ((expected > 0) & (expected < grey.shape[::-1])).all(axis=1)
     if in_sight.sum() < _FEWEST_POINTS:
         return None
-    starts = keyframe.points[in_sight]
+    starts, expected = keyframe.points[in_sight], expected[in_sight]
     # Optical flow takes brightness to stay as it was, and a camera changes its exposure.
-    grey = np.asarray(
-        cv2.convertScaleAbs(grey, alpha=_exposure_gain(keyframe.grey, starts, grey, expected[in_sight])), np.uint8
-    )
+    grey = np.asarray(cv2.convertScaleAbs(grey, alpha=_exposure_gain(keyframe.grey, starts, grey, expected)), np.uint8)
     ends, found, _ = cv2.calcOpticalFlowPyrLK(
-        keyframe.grey,
-        grey,
-        starts,
-        expected[in_sight],
-        winSize=(15, 15),
-        maxLevel=3,
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        keyframe.grey, grey, starts, expected, winSize=(15, 15), maxLevel=levels, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
     followed = found[:, 0] > 0
     moving = followed & (np.linalg.norm(ends - starts, axis=1) > _RANSAC_PIXELS)
     still = int((followed & ~moving).sum())
     fitted, fits = _similarity(starts[moving], ends[moving])
-    if fits >= max(_FEWEST_POINTS, _MOVING_SHARE * still) and fits + still >= _LEAST_INLIER_SHARE * len(starts):
-        return fitted, (fits + still) / len(starts)
-    if not still:
+    if still and not (moves := fits >= max(_FEWEST_POINTS, _MOVING_SHARE * still)):
+        fitted, fits = _similarity(starts[followed], ends[followed])
+    if fits < max(_FEWEST_POINTS, _LEAST_INLIER_SHARE * len(starts)):
         return None
-    fitted, fits = _similarity(starts[followed], ends[followed])
-    return (fitted, fits / len(starts)) if fits >= max(_FEWEST_POINTS, _LEAST_INLIER_SHARE * len(starts)) else None
+    return _Flow(fitted, fits / len(starts), not still or moves)
 
 
 def _similarity(starts: Floats, ends: Floats) -> tuple[Floats, int]:

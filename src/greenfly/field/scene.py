@@ -20,8 +20,10 @@ _LONG_WALK = 6.0  # Likewise, for an insect that has visibly left its place.
 _SWAY = 0.25  # Of the picture's short side: how far a leaf may move against the rest between two looks.
 _CANDIDATES = 12
 _MOST_SIZE_CHANGE = 2.0
-_CHANGED, _ALIKE = 0.36, 0.33
-_ESTABLISHED = 3  # Sightings, after which an insect that leaves stays counted.
+_ON_THE_SPOT = 0.35  # In body lengths.
+_PASSED = 4  # Pixels of `Surroundings`.
+_SAME, _CHANGED, _ALIKE = 0.2, 0.28, 0.33  # Changes of ground, of ground, and of a body.
+_ESTABLISHED = 2  # Sightings, after which an insect that leaves stays counted.
 _FORGOTTEN_AFTER = 12  # Misses in a row, for what does not count anyway.
 _HIDDEN_LOOKS = 200  # After so many, a leaf that was taken away is no longer awaited.
 
@@ -40,12 +42,12 @@ class Scene:
         """The lowest score of the detections that `look` wants."""
         self._dtype = np.dtype(
             [("box", float, 4), ("votes", float, len(thresholds)), ("score", float), ("span", float)]
-            + [(name, int) for name in ("id", "looks", "sightings", "misses", "hidden", "seen", "in_sight")]
-            + [("patch", np.uint8, SAMPLES)],
+            + [(name, int) for name in ("id", "looks", "sightings", "misses", "hidden", "seen", "in_sight", "shifts")]
+            + [("place", float, 2), ("patch", np.uint8, SAMPLES)],
             align=True,
         )
         self._insects, self._looks, self._past = np.zeros(0, self._dtype), 0, Tally[str]()
-        self._next_id, self._past_glimpsed = 0, 0
+        self._next_id, self._past_unsteady = 0, 0
         self._pose: Floats = np.eye(3)
 
     @property
@@ -54,9 +56,9 @@ class Scene:
         return {label: total[label] for label in self._labels.tolist()}
 
     @property
-    def glimpsed(self) -> int:
-        """How many of the total were seen only once or twice before their ground was lost."""
-        return self._past_glimpsed + self._glimpsed(self._insects[self._insects["hidden"] > 0])
+    def unsteady(self) -> int:
+        """How many of the total moved against the ground, or were seen just once before it was lost."""
+        return self._past_unsteady + self._unsteady(self._insects)
 
     def look(self, found: Boxes, pose: Floats, size: tuple[int, int], around: Surroundings | None = None) -> Indices:
         """Gives each detection's insect, by a lasting number. `pose` takes the picture's pixels to the scene's.
@@ -76,7 +78,8 @@ class Scene:
         if around is None:
             _claim(owners, *_within(Boxes.of(known["box"]), np.arange(len(known)), found, owners, _REACH))
         else:
-            hidden, left = _recognise(known, found, owners, around, margin * np.sqrt(np.linalg.det(pose)))
+            hidden, left, shifted = _recognise(known, found, owners, around, margin * np.sqrt(np.linalg.det(pose)))
+            self._insects["shifts"][near[shifted]] += 1
             self._insects["hidden"][near[missed & hidden]] += 1
             self._insects["in_sight"][near[missed & ~hidden]] = self._looks
             missed &= ~hidden & ~(left & (known["sightings"] >= _ESTABLISHED))
@@ -132,6 +135,7 @@ class Scene:
         insects["seen"][which] = insects["in_sight"][which] = self._looks
         if around is not None:
             insects["span"][which] = spans = around.span(found.lengths)
+            insects["place"][which] = around.places(found.centres)
             insects["patch"][which] = around.at(found.centres, spans)
 
     def _prune(self) -> None:
@@ -147,10 +151,11 @@ class Scene:
     def _forget(self, gone: np.ndarray) -> None:
         insects, self._insects = self._insects.compress(gone), self._insects.compress(~gone)
         self._past += self._counted(insects)
-        self._past_glimpsed += self._glimpsed(insects[insects["hidden"] > 0])
+        self._past_unsteady += self._unsteady(insects)
 
-    def _glimpsed(self, insects: np.ndarray) -> int:
-        return int((self._counts(insects) & (insects["sightings"] < _ESTABLISHED)).sum())
+    def _unsteady(self, insects: np.ndarray) -> int:
+        glimpsed = (insects["hidden"] > 0) & (insects["sightings"] < _ESTABLISHED)
+        return int(self._counts(insects[glimpsed | (insects["shifts"] > 0)]).sum())
 
     def _counts(self, insects: np.ndarray) -> np.ndarray:
         counts: np.ndarray = insects["score"] >= insects["looks"] * self._thresholds[self._elected(insects["votes"])]
@@ -169,28 +174,40 @@ class Scene:
 
 def _recognise(
     known: np.ndarray, found: Boxes, owners: Indices, around: Surroundings, sway: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fills in `owners`, each detection's known insect. Says whose ground is not there, and who has left theirs."""
+) -> tuple[np.ndarray, np.ndarray, Indices]:
+    """Fills in `owners`, each detection's known insect, by the surest signs first.
+
+    Says whose ground is not there, who has left their place on it, and who has moved with it.
+    """
     boxes = Boxes.of(known["box"])
     body, ground = change(known["patch"], around.at(boxes.centres, known["span"]))
-    hidden = (ground > _CHANGED) & (body > _ALIKE)
-    _claim(owners, *_within(boxes, np.flatnonzero(~hidden & (body <= _CHANGED)), found, owners, _REACH))
+    was_hidden = known["hidden"] > 0
+    hidden = np.where(was_hidden, (ground > _SAME) | (body > _ALIKE), (ground > _CHANGED) & (body > _ALIKE))
+
+    def free(which: np.ndarray) -> Indices:
+        which = which.copy()
+        which[owners[owners >= 0]] = False
+        return np.flatnonzero(which)
+
+    _claim(owners, *_within(boxes, free(~hidden & (body <= _ALIKE)), found, owners, _REACH))
+    # Beside a boom an insect's surroundings change, but it is just where the camera's motion puts it.
+    has_passed = np.linalg.norm(around.places(boxes.centres) - known["place"], axis=1) > _PASSED
+    _claim(owners, *_within(boxes, free(has_passed), found, owners, _ON_THE_SPOT))
 
     # A leaf that sways, or lies at another depth, takes its insects along: they are known by their looks.
-    astray = np.setdiff1d(np.flatnonzero(body > _ALIKE), owners)
+    astray = free(np.ones(len(known), bool))
     one, other, _ = _within(boxes, astray, found, owners, sway / boxes.lengths[astray])
     nearest = np.argsort(one, kind="stable")
     nearest = nearest[np.arange(len(one)) - np.searchsorted(one[nearest], one[nearest]) < _CANDIDATES]
     one, other = one[nearest], other[nearest]
     there = change(known["patch"][one], around.at(found.centres[other], known["span"][one]))
-    alike = (there.body < _ALIKE) & (there.ground < np.minimum(ground[one], _CHANGED))
-    _claim(owners, one[alike], other[alike], (there.body + there.ground)[alike])
+    alike = np.add(*there) < np.where(was_hidden[one] & ~has_passed[one], 2 * _SAME, _ALIKE + _CHANGED)
+    shifted = _claim(owners, one[alike], other[alike], np.add(*there)[alike])
 
-    _claim(owners, *_within(boxes, np.setdiff1d(np.flatnonzero(~hidden), owners), found, owners, _REACH))
-    left = ~hidden & (body > _CHANGED)
-    walkers = np.setdiff1d(np.flatnonzero(left & (known["sightings"] >= _ESTABLISHED)), owners)
-    _claim(owners, *_within(boxes, walkers, found, owners, _LONG_WALK))
-    return hidden, left
+    _claim(owners, *_within(boxes, free(~hidden), found, owners, _REACH))
+    left = ~hidden & (body > _ALIKE)
+    _claim(owners, *_within(boxes, free(left & (known["sightings"] >= _ESTABLISHED)), found, owners, _LONG_WALK))
+    return hidden, left, shifted
 
 
 def _within(
@@ -211,8 +228,8 @@ def _within(
     return seekers[one[fits]], free[other[fits]], costs[fits]
 
 
-def _claim(owners: Indices, insects: Indices, finds: Indices, costs: Floats) -> None:
-    """Greedy matching: cheapest first, each insect takes a detection."""
+def _claim(owners: Indices, insects: Indices, finds: Indices, costs: Floats) -> Indices:
+    """Greedy matching: cheapest first, each insect takes a detection. Gives those that got one."""
     order = np.argsort(costs, kind="stable")
     takers: dict[int, int] = {}
     served = set()
@@ -221,3 +238,4 @@ def _claim(owners: Indices, insects: Indices, finds: Indices, costs: Floats) -> 
             takers[find] = insect
             served.add(insect)
     owners[list(takers)] = list(takers.values())
+    return np.array(list(served), np.intp)

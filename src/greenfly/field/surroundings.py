@@ -40,10 +40,14 @@ class Surroundings:
     def span(self, lengths: Floats) -> Floats:
         return np.maximum(lengths, self._shortest)
 
+    def places(self, centres: Floats) -> Floats:
+        """From the scene to the picture."""
+        return moved(centres, self._from_scene)
+
     def at(self, centres: Floats, spans: Floats) -> Pixels:
         """Patches (N, SAMPLES), with 0 where they lie outside the picture."""
         offsets = _OFFSETS @ self._from_scene[:2, :2].T.astype(np.float32)
-        middles, spans = moved(centres, self._from_scene).astype(np.float32), spans.astype(np.float32)
+        middles, spans = self.places(centres).astype(np.float32), spans.astype(np.float32)
         patches = np.zeros((len(centres), SAMPLES), np.uint8)
         for start in range(0, len(centres), _ROWS):
             rows = slice(start, start + _ROWS)

@@ -54,9 +54,9 @@ class Sweep:
         return self._scene.total
 
     @property
-    def glimpsed(self) -> int:
+    def unsteady(self) -> int:
         """How many of the total could not be followed, and so may be in it more than once."""
-        return self._scene.glimpsed
+        return self._scene.unsteady
 
     @property
     def unseen(self) -> float:
