@@ -15,7 +15,7 @@ import pytest
 import greenfly
 from greenfly.core.boxes import Boxes
 from greenfly.core.model import read_model, write_model
-from greenfly.field import sources, tracking
+from greenfly.field import motion, scene, sources
 from greenfly.field.nozzle import Boom, Nozzles
 from greenfly.field.signals import nozzle_signals
 from greenfly.field.sources import public_name
@@ -73,7 +73,7 @@ def test_a_video_with_no_usable_frame_has_no_total(cli, write_video):
 
 
 def test_chance_finds_do_not_add_up_and_a_walker_is_one():
-    seen, rng = tracking.Scene({"aphid": 0.5}), np.random.default_rng(0)
+    seen, rng = scene.Scene({"aphid": 0.5}), np.random.default_rng(0)
     for look in range(200):
         chance = rng.uniform((0, 100), 900)
         seen.look(
@@ -85,9 +85,9 @@ def test_chance_finds_do_not_add_up_and_a_walker_is_one():
 
 
 def test_an_endless_sweep_keeps_its_count_in_bounded_memory(monkeypatch, long_leaf):
-    monkeypatch.setattr(tracking, "MOST_INSECTS", 20)
-    monkeypatch.setattr(tracking, "MOST_KEYFRAMES", 3)
-    seen, camera = tracking.Scene({"aphid": 0.5}), tracking.CameraTracker()
+    monkeypatch.setattr(scene, "MOST_INSECTS", 20)
+    monkeypatch.setattr(motion, "MOST_KEYFRAMES", 3)
+    seen, camera = scene.Scene({"aphid": 0.5}), motion.CameraTracker()
     for look in range(80):
         seen.look(
             Boxes.of([[0, 0, 9, 9]], "aphid", 0.9), np.array([[1.0, 0, 99 * look], [0, 1, 0], [0, 0, 1]]), (50, 50)

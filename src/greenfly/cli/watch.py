@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from greenfly.field.signals import Speed
     from greenfly.field.watch import Watcher
 
+_FEW_UNSTEADY = 0.1
+
 
 def watch(
     sources: Annotated[
@@ -153,7 +155,16 @@ def _conclude(record: dict[str, Any], as_json: bool) -> None:
             note += f" {own['dropped']:,} more were dropped as stale."
         if own["breaks"]:
             note += f" The camera's place was lost {own['breaks']:,} times, so some may count twice."
+        if own["unsteady"] > _FEW_UNSTEADY * sum(count or 0 for count in own["total"].values()):
+            note += (
+                f" {own['unsteady']:,} of its insects could not be followed steadily: leaves sway, lie at several"
+                " depths, or change with each frame. Those that came into view again may count twice."
+            )
         show_note(note)
-    print(json.dumps(record) if as_json else plain_text(f"total: {_listed(record['total'])}"), flush=True)
+    total = f"total: {_listed(record['total'])}"
+    for own in record["sources"]:
+        if own["unseen"] and None not in record["total"].values():
+            total += f"; {own['unseen']:.0%} of the ground in {own['source']} could not be seen, and is not in it"
+    print(json.dumps(record) if as_json else plain_text(total), flush=True)
     if any(own["errors"] for own in record["sources"]):
         raise typer.Exit(1)

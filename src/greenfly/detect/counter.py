@@ -60,6 +60,8 @@ EFFORTS: dict[Mode, Effort] = {
 }
 # A nozzle's signal expires in half a second, and the tracker averages several looks at each insect.
 _ON_VIDEO = EFFORTS["fast"]._replace(windows=(WindowBudget(all_within=12, probes=4, most=24),) * 2)
+# Where the networks disagree, candidates left unverified would stay in a total.
+_FOR_TOTALS = EFFORTS["fast"]._replace(windows=(WindowBudget(all_within=12, probes=8, most=150),) * 2)
 
 
 class Counter:
@@ -138,10 +140,11 @@ class Counter:
         ranges = moved_ranges(result.range, result.counts, counts)
         return self._with_infestation(replace(result, counted=counted, detections=counted, counts=counts, range=ranges))
 
-    def for_video(self) -> "Counter":
+    def for_video(self, hurried: bool = True) -> "Counter":
         """The same networks, with the default mode's effort cut to what a frame has time for."""
         counter = copy.copy(self)
-        counter._effort = _ON_VIDEO if self._effort is EFFORTS["default"] else self._effort
+        if self._effort is EFFORTS["default"]:
+            counter._effort = _ON_VIDEO if hurried else _FOR_TOTALS
         return counter
 
     def view(self, photo: PhotoSource | Photo) -> PhotoView:

@@ -17,6 +17,7 @@ _CELLS, _FEWEST_POINTS = 10, 10
 _MOVING_SHARE = 0.4  # Of the points that stand still. So many that move together are the ground, and the rest a rig.
 _NEW_KEYFRAME_FROM = 0.2  # How far the frame's corners may move, against its short side.
 _REPLACED_BELOW = 0.4  # A keyframe with a lower share of inliers is replaced, as when the light changes.
+_STILL_REPLACED_BELOW = 0.7  # Or when a leaf is brought before a fixed camera.
 _LEAST_INLIER_SHARE = 0.15
 _RANSAC_PIXELS = 1.5
 _KEYFRAMES_SEARCHED = 3
@@ -80,7 +81,8 @@ class CameraTracker:
         for keyframe in dict.fromkeys([self._keyframes[index], self._keyframes[-1]]):
             if flow := _registered(keyframe, grey, np.linalg.inv(guess) @ keyframe.pose):
                 pose = keyframe.pose @ np.linalg.inv(flow.motion)
-                is_stale, is_new_ground = flow.share < _REPLACED_BELOW, distances.min() >= _NEW_KEYFRAME_FROM
+                is_stale = flow.share < (_REPLACED_BELOW if flow.moves else _STILL_REPLACED_BELOW)
+                is_new_ground = distances.min() >= _NEW_KEYFRAME_FROM
                 self._keyframes.remove(keyframe)
                 if is_new_ground or not is_stale:
                     self._keyframes.append(keyframe)
@@ -123,8 +125,8 @@ def _points(grey: Pixels) -> Floats:
     height, width = (side // _CELLS for side in strength.shape)
     if not height * width:
         return np.zeros((0, 2), np.float32)
-    cells = strength[: height * _CELLS, : width * _CELLS].reshape(_CELLS, height, _CELLS, width)
-    cells = cells.swapaxes(1, 2).reshape(_CELLS**2, -1)
+    blocks = strength[: height * _CELLS, : width * _CELLS].reshape(_CELLS, height, _CELLS, width)
+    cells = blocks.swapaxes(1, 2).reshape(_CELLS**2, -1)
     (row, column), (y, x) = np.divmod(np.arange(_CELLS**2), _CELLS), np.divmod(cells.argmax(axis=1), width)
     points = 2 * (np.column_stack([column * width + x, row * height + y]) + 2)
     return np.asarray(points[cells.max(axis=1) > _PLAIN], np.float32)
@@ -162,10 +164,10 @@ def _optical_flow(keyframe: _Keyframe, grey: Pixels, guess: Floats, levels: int)
     starts, expected = keyframe.points[in_sight], expected[in_sight]
     # Optical flow takes brightness to stay as it was, and a camera changes its exposure.
     grey = np.asarray(cv2.convertScaleAbs(grey, alpha=_exposure_gain(keyframe.grey, starts, grey, expected)), np.uint8)
-    ends, found, _ = cv2.calcOpticalFlowPyrLK(
+    flowed, found, _ = cv2.calcOpticalFlowPyrLK(
         keyframe.grey, grey, starts, expected, winSize=(15, 15), maxLevel=levels, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
-    followed = found[:, 0] > 0
+    ends, followed = np.asarray(flowed, np.float32), found[:, 0] > 0
     moving = followed & (np.linalg.norm(ends - starts, axis=1) > _RANSAC_PIXELS)
     still = int((followed & ~moving).sum())
     fitted, fits = _similarity(starts[moving], ends[moving])

@@ -3,6 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Mapping
 
+import cv2
 import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Indices
@@ -72,13 +73,14 @@ class Scene:
         margin = _SWAY * min(size)
         near = np.flatnonzero(((corners[:, 2:] > -margin) & (corners[:, :2] < np.add(size, margin))).all(axis=1))
         # Near the edge a miss says nothing, and a detection is of a part.
-        missed = ((corners[near, :2] >= 0) & (corners[near, 2:] <= size)).all(axis=1)
+        missed = np.asarray(((corners[near, :2] >= 0) & (corners[near, 2:] <= size)).all(axis=1))
         found = found.with_corners(moved_boxes(found.corners, pose))
         known, owners = self._insects.take(near), np.full(len(found), -1)
         if around is None:
             _claim(owners, *_within(Boxes.of(known["box"]), np.arange(len(known)), found, owners, _REACH))
         else:
             hidden, left, shifted = _recognise(known, found, owners, around, margin * np.sqrt(np.linalg.det(pose)))
+            self._insects["box"][near] = known["box"]
             self._insects["shifts"][near[shifted]] += 1
             self._insects["hidden"][near[missed & hidden]] += 1
             self._insects["in_sight"][near[missed & ~hidden]] = self._looks
@@ -175,7 +177,7 @@ class Scene:
 def _recognise(
     known: np.ndarray, found: Boxes, owners: Indices, around: Surroundings, sway: float
 ) -> tuple[np.ndarray, np.ndarray, Indices]:
-    """Fills in `owners`, each detection's known insect, by the surest signs first.
+    """Fills in `owners`, each detection's known insect, by the surest signs first, and moves `known`'s boxes.
 
     Says whose ground is not there, who has left their place on it, and who has moved with it.
     """
@@ -203,6 +205,17 @@ def _recognise(
     there = change(known["patch"][one], around.at(found.centres[other], known["span"][one]))
     alike = np.add(*there) < np.where(was_hidden[one] & ~has_passed[one], 2 * _SAME, _ALIKE + _CHANGED)
     shifted = _claim(owners, one[alike], other[alike], np.add(*there)[alike])
+    if len(shifted) and len(rest := free(hidden & ~was_hidden)):
+        # Those that were not known go where their nearest neighbour went.
+        steps = np.zeros((len(known), 2))
+        steps[owners[owners >= 0]] = found.centres[owners >= 0] - boxes.centres[owners[owners >= 0]]
+        pairs = cv2.BFMatcher().match(*(boxes.centres[each].astype(np.float32) for each in (rest, shifted)))
+        steps[rest] = steps[shifted[[pair.trainIdx for pair in pairs]]]
+        led = Boxes.of(boxes.corners + np.tile(steps, 2))
+        shifted = np.append(shifted, _claim(owners, *_within(led, rest, found, owners, 2 * _ON_THE_SPOT)))
+        there = change(known["patch"][rest], around.at(led.centres[rest], known["span"][rest]))
+        rest = rest[(there.body > 0) & (there.body < _ALIKE)]
+        known["box"][rest], hidden[rest], body[rest] = led.corners[rest], False, 0
 
     _claim(owners, *_within(boxes, free(~hidden), found, owners, _REACH))
     left = ~hidden & (body > _ALIKE)

@@ -35,10 +35,10 @@ class Surroundings:
         fine = cv2.GaussianBlur(cv2.pyrDown(grey).astype(np.float32), (3, 3), 0) + 8
         self._detail = cv2.divide(fine, cv2.blur(fine, (9, 9)), scale=_GAIN) + (_LEVEL - _GAIN)
         self._from_scene = np.diag([0.5, 0.5, 1]) @ np.linalg.inv(pose)
-        self._shortest = _SHORTEST / np.sqrt(np.linalg.det(self._from_scene))
+        self._shortest: float = _SHORTEST / np.sqrt(np.linalg.det(self._from_scene))
 
     def span(self, lengths: Floats) -> Floats:
-        return np.maximum(lengths, self._shortest)
+        return lengths.clip(min=self._shortest)
 
     def places(self, centres: Floats) -> Floats:
         """From the scene to the picture."""

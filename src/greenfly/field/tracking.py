@@ -37,7 +37,7 @@ class Sweep:
     """One camera's frames, of which the network looks at every `every`th at least."""
 
     def __init__(self, counter: Counter, every: int) -> None:
-        self._counter, self._every = counter.for_video(), every
+        self._counter, self._every = counter.for_video(hurried=every == 1), every
         thresholds = {label: _COMPRESSION * score for label, score in counter.thresholds.items()}
         self._camera, self._scene, self._coverage = CameraTracker(), Scene(thresholds), Coverage()
         self._last: _Look | None = None

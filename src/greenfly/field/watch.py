@@ -60,6 +60,8 @@ class Summary:
     unusable: int = 0
     dropped: int = 0
     breaks: int = 0
+    unseen: float = 0.0
+    unsteady: int = 0
     gaps: list[dict[str, float]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     is_running: bool = True
@@ -90,7 +92,9 @@ class Follower:
             summary.total = {label: count + more[label] for label, count in summary.total.items()}
         else:
             (result, looked), ids = sweep.count(frame), sweep.ids
-            summary.total, summary.breaks = sweep.total if looked else summary.total, sweep.breaks
+            if looked:
+                summary.total, summary.breaks = sweep.total, sweep.breaks
+                summary.unseen, summary.unsteady = round(sweep.unseen, 2), sweep.unsteady
         summary.frames += 1
         summary.unusable += result.quality != "ok"
         summary.dropped = frame.number + 1 - summary.frames
