@@ -1,6 +1,6 @@
 """Count pans across real photos, and a clip of a colony, and time them.
 
-.venv/bin/python benchmarks/video.py ../shared/data [--part train] [--minutes 60]
+.venv/bin/python benchmarks/video.py ../shared/data [--part train] [--minutes 60] [--speed-only]
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 
 import greenfly
+from greenfly.detect.counter import Counter
 from greenfly.field.nozzle import Boom
 from greenfly.field.signals import nozzle_signals
 from greenfly.images.draw import encode_jpeg
@@ -55,18 +56,34 @@ def watched(path: Path, *options: str) -> tuple[list[int], dict, float, list[flo
     return counts, record, time.perf_counter() - began, memory
 
 
+def full_hd(counter: Counter, photos: list[np.ndarray], clip: Path, length: int) -> None:
+    """The pace of `watch`, and the signal's latency, on a pan of `length` seconds."""
+    wide = np.vstack([np.hstack(photos[row:20:2]) for row in range(2)])[100:1156]
+    write_pan(clip, wide, (1920, 1080), length * RATE)
+    counts, last, seconds, _ = watched(clip)
+    still = counter.count(encode_jpeg(wide, 98)).counts["aphid"]
+    print(f"1080p: {len(counts) / seconds:.0f} frames a second; {last['total']['aphid']} in all, {still} as a still")
+    delays = [1000 * each.delay for each in nozzle_signals(counter, [clip], Boom(8)) if each.frame is not None]
+    usual, rare = np.quantile(delays, [0.5, 0.99])
+    print(f"1080p, from frame to signal: {usual:.0f} ms, and {rare:.0f} ms one time in a hundred")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--part", default="test")
     parser.add_argument("--pans", type=int, default=8)
     parser.add_argument("--minutes", type=float, default=0, help="of a small video, to watch the memory")
+    parser.add_argument("--speed-only", action="store_true", help="just a shorter 1080p pan, in under a minute")
     arguments = parser.parse_args()
     counter = greenfly.load()
     photos = [read_photo(path).pixels for path in sorted((arguments.data / "sorghum" / arguments.part).glob("*.jpg"))]
-    fullest = sorted(photos, key=lambda pixels: -len(counter.count(pixels).counted))
     with tempfile.TemporaryDirectory() as scratch:
         clip, pairs = Path(scratch, "pan.mp4"), []
+        if arguments.speed_only:
+            full_hd(counter, photos, clip, 10)
+            return
+        fullest = sorted(photos, key=lambda pixels: -len(counter.count(pixels).counted))
         for pixels in fullest[: arguments.pans]:
             write_pan(clip, pixels, (320, 672), 120)
             pairs.append((counter.count(pixels).counts["aphid"], watched(clip)[1]["total"]["aphid"]))
@@ -75,16 +92,7 @@ def main() -> None:
         counts, last, seconds, _ = watched(arguments.data / "video/colony.mp4")
         print(f"Colony: a median of {median(counts)} a frame, {last['total']['aphid']} in all, in {seconds:.1f} s")
 
-        wide = np.vstack([np.hstack(photos[row:20:2]) for row in range(2)])[100:1156]
-        write_pan(clip, wide, (1920, 1080), 20 * RATE)
-        counts, last, seconds, _ = watched(clip)
-        still = counter.count(encode_jpeg(wide, 98)).counts["aphid"]
-        print(
-            f"1080p: {len(counts) / seconds:.0f} frames a second; {last['total']['aphid']} in all, {still} as a still"
-        )
-        delays = [1000 * each.delay for each in nozzle_signals(counter, [clip], Boom(8)) if each.frame is not None]
-        usual, rare = np.quantile(delays, [0.5, 0.99])
-        print(f"1080p, from frame to signal: {usual:.0f} ms, and {rare:.0f} ms one time in a hundred")
+        full_hd(counter, photos, clip, 20)
 
         if arguments.minutes:
             write_pan(clip, np.hstack(photos[:16])[160:480], (480, 320), 60 * RATE)

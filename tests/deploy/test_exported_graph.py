@@ -88,3 +88,9 @@ def test_on_the_same_runtime_the_graph_gives_the_very_boxes_that_counting_does(l
         counted += len(ours)
     assert counted > 5
     assert changes or view.first_scale < 1
+
+
+def test_a_real_photo_that_has_barely_enough_detail_keeps_its_first_level(shared):
+    model, pixels = read_model(), read_photo(shared / "data/colonies/train/a010.jpg").pixels
+    boxes, *_ = session_of(counting_graph(model, model.graph)).run(None, {"pixels": pixels})
+    assert len(boxes) == pytest.approx(len(greenfly.load(fast=True).count(pixels).counted), abs=3)

@@ -14,9 +14,10 @@ from greenfly.core.model import Model, RunPlan
 from greenfly.deploy.writing import BOOL, BYTE, FLOAT, INT, Tensor, Writer
 from greenfly.detect.multiscale import BLOCK, JPEG_NOISE, NOISE_SHARE, SHARP
 from greenfly.detect.nms import INSIDE, SAME_BOX, VOTE_SPREAD, WEAKEST_VOTERS
+from greenfly.detect.tiles import PEAKS_BELOW
 from greenfly.images.pyramid import BRIGHT_ENOUGH, MOST_GAIN, SAMPLES_A_SIDE
 
-_TINY = 1e-9
+_TINY, _END = 1e-9, 2**31
 
 
 def counting_graph(model: Model, network: bytes) -> bytes:
@@ -85,7 +86,11 @@ def _on_one_level(level: Tensor, network: onnx.GraphProto, plan: RunPlan, labels
     outputs, parts = write.inline(network, tile.to(BYTE).then("Transpose", perm=[0, 2, 3, 1])), []
     for scores, details, stride in zip(outputs[::2], outputs[1::2], plan.strides, strict=True):
         heat = scores.then("Squeeze", [0, 1])
-        cells = (heat >= floor).then("NonZero").then("Transpose")
+        counts = heat >= floor
+        if floor < PEAKS_BELOW:
+            around = scores.then("MaxPool", kernel_shape=[3, 3], pads=[1] * 4).then("Squeeze", [0, 1])
+            counts = counts & (heat >= around.then("Min", PEAKS_BELOW))
+        cells = counts.then("NonZero").then("Transpose")
         middles = (cells.to(FLOAT) + 0.5) * float(stride)
         blocks = details.then("Shape").part(1, 3)
         split = heat.then("Shape") / blocks
@@ -104,7 +109,9 @@ def _merged(found: Tensor, plan: RunPlan, floor: float, cluster: float) -> Tenso
     write.input("turn", INT, [])
     write.input("goes_on", BOOL, [])
     undecided, others = write.input("undecided", FLOAT, ["finds"]), Tensor(write, found.name)
-    index = undecided.then("ArgMax", keepdims=0)
+    # Of equals, the one nearest the top, and then the left.
+    tops = write("Where", undecided >= undecided.reduce("Max"), others.pick(1, 1), np.inf)
+    index = write("Where", tops <= tops.reduce("Min"), others.pick(0, 1), np.inf).then("ArgMin", keepdims=0)
     best, scores = others.pick(index), others.pick(4, 1)
     shared = _intersection(others, best)
     overlap = shared / (_area(others) + _area(best) - shared + _TINY)
@@ -179,7 +186,8 @@ def _at_scale(photo: Tensor, scale: float) -> Tensor:
         return _halved(_at_scale(photo, 2 * scale))
     if scale < 1:
         size = (_size(photo) * scale).then("Round")
-        return _block_means(photo, size, photo.writer("Identity", [1 / scale] * 2)).then("Round")
+        edges = (photo.writer("Range", 0.0, size.pick(axis) + 1.0, 1.0) / scale for axis in (0, 1))
+        return _part_means(photo, *edges).then("Round")
     if scale > 1:
         enlarged = photo.then("Resize", Tensor(photo.writer, ""), [1.0, 1.0, scale, scale], mode="cubic")
         return enlarged.then("Round").then("Clip", 0.0, 255.0)
@@ -193,28 +201,43 @@ def _halved(picture: Tensor) -> Tensor:
 
 
 def _lacks_detail(fine: Tensor, coarse: Tensor) -> Tensor:
-    blocks = (_size(coarse) / float(BLOCK)).then("Floor")
-    has, needed = (_curvature(each, blocks.then("Max", 1.0)) for each in (fine, coarse))
-    mean = needed.reduce("Mean")
+    write, blocks = fine.writer, (_size(coarse) / float(BLOCK)).then("Floor")
+    rows, columns = (blocks.then("Max", 1.0).pick(axis) for axis in (0, 1))
+    needed = _curvature(coarse, _even_edges(coarse, 0, write("Identity", 1.0)))
+    needed = _part_means(needed, _even_edges(coarse, 0, rows), _even_edges(coarse, 1, columns))
+    # Strips of whole rows, the longer ones first, as NumPy splits.
+    height, numbers = _size(fine).pick(0), write("Range", 0.0, rows + 1.0, 1.0)
+    shortest = (height / rows).then("Floor")
+    strips = numbers * shortest + numbers.then("Min", height - shortest * rows)
+    has, mean = _part_means(_curvature(fine, strips), strips, _even_edges(fine, 1, columns)), needed.reduce("Mean")
     excess = has - (needed + mean * NOISE_SHARE + float(JPEG_NOISE)) * SHARP
     return (blocks.reduce("Min") >= 4.0) & (mean >= float(JPEG_NOISE)) & (excess.reduce("Max") < 0.0)
 
 
-def _curvature(picture: Tensor, blocks: Tensor) -> Tensor:
-    green = picture.part(1, 2, axis=1)
-    # Mirroring needs two pixels.
-    green = green.then("Pad", picture.writer("Concat", [0] * 6, (_size(green) < 2.0).to(INT), axis=0))
-    green = green.then("Pad", [0, 0, 1, 1] * 2, mode="reflect")
-    laplacian = green.then("Conv", [[[[0.0, 1, 0], [1, -4, 1], [0, 1, 0]]]])
-    return _block_means(laplacian * laplacian, blocks, _size(green).then("Sub", 2.0) / blocks)
+def _curvature(picture: Tensor, strips: Tensor) -> Tensor:
+    """The squared Laplacian of the green channel, which is mirrored at the edges of each strip of rows."""
+    write, green = picture.writer, picture.part(1, 2, axis=1)
+    laplacian = green * -4.0
+    for axis, edges in enumerate([strips, _even_edges(green, 1, write("Identity", 1.0))]):
+        length = _size(green).pick(axis)
+        places = write("Range", 0.0, length, 1.0)
+        for step in (-1.0, 1.0):
+            crosses = (places + max(step, 0.0)).then("Equal", edges.then("Unsqueeze", [1])).to(FLOAT).reduce("Max", 0)
+            neighbours = (places + step - crosses * (2 * step)).then("Clip", 0.0, length - 1.0)
+            laplacian = laplacian + green.pick(neighbours.to(INT), 2 + axis)
+    return laplacian * laplacian
 
 
-def _block_means(picture: Tensor, blocks: Tensor, steps: Tensor) -> Tensor:
-    """Over so many rows and columns of blocks, whose sides need not be whole numbers of pixels."""
-    write, weights = picture.writer, []
-    for axis in (0, 1):
-        starts = write("Range", 0.0, blocks.pick(axis), 1.0).then("Unsqueeze", [1]) * steps.pick(axis)
-        pixels = write("Range", 0.0, _size(picture).pick(axis), 1.0)
-        shares = ((pixels + 1.0).then("Min", starts + steps.pick(axis)) - pixels.then("Max", starts)).then("Relu")
+def _even_edges(picture: Tensor, axis: int, parts: Tensor) -> Tensor:
+    return picture.writer("Range", 0.0, parts + 1.0, 1.0) * _size(picture).pick(axis) / parts
+
+
+def _part_means(picture: Tensor, *row_and_column_edges: Tensor) -> Tensor:
+    """The edges need not be whole numbers of pixels."""
+    weights = []
+    for axis, edges in enumerate(row_and_column_edges):
+        pixels = picture.writer("Range", 0.0, _size(picture).pick(axis), 1.0)
+        before = (edges.then("Unsqueeze", [1]) - pixels).then("Clip", 0.0, 1.0)
+        shares = before.part(1, _END, axis=0) - before.part(0, -1, axis=0)
         weights.append(shares / shares.then("ReduceSum", [1]))
     return weights[0] @ picture @ weights[1].then("Transpose")

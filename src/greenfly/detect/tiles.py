@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from greenfly.core.boxes import Boxes, Floats, Indices, Pixels
 from greenfly.core.model import RunPlan
 
+PEAKS_BELOW = 0.1
+
 
 class Span(NamedTuple):
     """Along one axis: the pixels that a tile sees, and those among them that it answers for."""
@@ -49,7 +51,7 @@ class Network(NamedTuple):
     labels: Sequence[str]
     map: Callable[[Callable[[Any], Boxes], Iterable[Any]], Iterable[Boxes]] = map
     """How the parts of a picture are searched: in turn, or by a device's threads."""
-    peaks_below: float = 0.1
+    peaks_below: float = PEAKS_BELOW
     """Weaker cells count only as local peaks. Most are a stronger cell's flanks, but some may be a touching insect."""
 
     def detect(self, pixels: Pixels, tile: Tile, floor: float) -> Boxes:
