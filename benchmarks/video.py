@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -63,7 +65,8 @@ def full_hd(counter: Counter, photos: list[np.ndarray], clip: Path, length: int)
     counts, last, seconds, _ = watched(clip)
     still = counter.count(encode_jpeg(wide, 98)).counts["aphid"]
     print(f"1080p: {len(counts) / seconds:.0f} frames a second; {last['total']['aphid']} in all, {still} as a still")
-    delays = [1000 * each.delay for each in nozzle_signals(counter, [clip], Boom(8)) if each.frame is not None]
+    with closing(nozzle_signals(counter, [clip], Boom(8))) as signals:
+        delays = [1000 * each.delay for each in islice(signals, length * RATE // 2)]  # The way there shows it all.
     usual, rare = np.quantile(delays, [0.5, 0.99])
     print(f"1080p, from frame to signal: {usual:.0f} ms, and {rare:.0f} ms one time in a hundred")
 
