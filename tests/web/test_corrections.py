@@ -13,7 +13,8 @@ from greenfly.web.review import Review, figures
 
 def record_of(*boxes):
     found = [{"box": list(box), "label": "aphid"} for box in boxes]
-    return {"detections": found, "counts": {"aphid": len(found)}, "range": None, "quality": "ok", "model": "m"}
+    photo = {"width": 640, "height": 480, "quality": "ok"}
+    return photo | {"detections": found, "counts": {"aphid": len(found)}, "range": None, "model": "m"}
 
 
 def test_removing_a_double_does_not_cost_the_insect_at_a_recount():
