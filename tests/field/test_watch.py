@@ -179,6 +179,7 @@ def test_a_camera_is_read_by_its_number(cli, long_leaf, monkeypatch):
     class Camera:
         def __init__(self, number):
             self.works = number == 0
+            self.get = self.set = lambda *_: 0
 
         def read(self):
             time.sleep(0.02)
@@ -187,7 +188,7 @@ def test_a_camera_is_read_by_its_number(cli, long_leaf, monkeypatch):
         def release(self):
             pass
 
-    monkeypatch.setattr(sources.cv2, "VideoCapture", Camera)
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
     first, *_, last = lines_of(cli("watch", 0, "--json", "--seconds", 0.5))
     assert last["total"]["aphid"] == pytest.approx(greenfly.load().count(long_leaf[0][:, :320]).counts["aphid"], abs=1)
     assert first["taken"].endswith("+00:00")

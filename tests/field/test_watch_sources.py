@@ -43,13 +43,16 @@ def test_an_unknown_codec_is_explained(cli, long_leaf, write_video):
 @pytest.mark.skipif(os.name != "posix", reason="no pipes or devices as paths")
 def test_a_pipe_is_refused_and_a_link_leads_to_its_camera(cli, monkeypatch):
     class Unplugged:
+        def set(self, *_):
+            pass
+
         def read(self):
             return False, None
 
         def release(self):
             pass
 
-    monkeypatch.setattr(sources.cv2, "VideoCapture", lambda _: Unplugged())
+    monkeypatch.setattr("cv2.VideoCapture", lambda _: Unplugged())
     Path("front").symlink_to("/dev/video77")
     assert "gives no picture" in cli("watch", "front").stderr
     os.mkfifo("pipe")

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ def watch(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE", help="Video files, cameras by number, stream addresses, or folders that grow."
+            metavar="SOURCE", help="Video files, cameras by number, rpicam, stream addresses, or folders that grow."
         ),
     ],
     model: ModelFile = None,
@@ -51,6 +52,12 @@ def watch(
         float,
         typer.Option(metavar="S", callback=within(0.01, 1e8), help="Give a lost camera or stream up after so long."),
     ] = 60,
+    fps: Annotated[
+        float | None, typer.Option(metavar="N", help="The frame rate of video files that state none, or a wrong one.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The size to ask of cameras, in place of their largest.")
+    ] = None,
     strips: Annotated[
         int | None,
         typer.Option(metavar="N", help="Print nozzle signals for N strips as JSON lines, in place of counts."),
@@ -80,6 +87,7 @@ def watch(
     from greenfly.field.nozzle import Boom, Signal
     from greenfly.field.recording import Recording
     from greenfly.field.signals import check_speed, with_signals
+    from greenfly.field.sources import Capture
     from greenfly.field.watch import FrameResult, Notice, Watcher
 
     if strips is None and (Boom(1, by, on, hold, expiry, distance) != Boom(1) or speed):
@@ -88,6 +96,7 @@ def watch(
         )
     if out is not None:
         check_new_or_empty(out)
+    capture = Capture(fps, _parse_size(size), needs_time=bool(as_json or out or strips or seconds))
     counter = greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast)
     boom = None if strips is None else Boom(strips, by, on, hold, expiry, distance)
     if boom:
@@ -96,7 +105,7 @@ def watch(
     current_speed = None if speed is None else _speed(speed)
     with ExitStack() as stack:
         watcher = stack.enter_context(
-            Watcher(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience)
+            Watcher(counter, sources, every=1 if boom else every, seconds=seconds, patience=patience, capture=capture)
         )
         stack.enter_context(_stopping_gently(watcher))
         recordings = {}
@@ -113,7 +122,8 @@ def watch(
             elif not boom and (event.frame.time >= shown[event.source] + 1 or event.result.photo):
                 shown[event.source] = math.floor(event.frame.time)
                 now = _listed(event.result.counts) if event.result.quality == "ok" else event.result.quality
-                where = f"{event.result.photo or event.source}  {event.frame.time:7.1f} s"
+                when = f"{event.frame.time:7.1f} s" if event.frame.is_timed else f"frame {event.frame.number}"
+                where = f"{event.result.photo or event.source}  {when}"
                 print(plain_text(f"{where}  {now}  so far: {_listed(event.total)}"), flush=True)
             if isinstance(event, FrameResult) and recordings:
                 recordings[event.source].add(event)
@@ -130,6 +140,14 @@ def _speed(given: str) -> "Speed":
         if SLOWEST <= float(given) <= FASTEST:
             return float(given)
     raise typer.BadParameter(f"Give metres a second, from {SLOWEST} to {FASTEST:g}, or -.", param_hint="--speed")
+
+
+def _parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"(\d{1,5}) ?[xX\u00d7] ?(\d{1,5})", text.strip())):
+        raise typer.BadParameter("Give a width and a height, as in 1920x1080.", param_hint="--size")
+    return int(sides[1]), int(sides[2])
 
 
 @contextmanager

@@ -68,10 +68,11 @@ class Recording(ExitStack):
         self._container.mux(stream.encode(frame))
 
     def _open(self, picture: Pixels) -> av.VideoStream:
-        # In fragments, so that a run that is killed leaves a video that plays.
-        options = {"movflags": "frag_keyframe+empty_moov"}
+        # In short fragments, with nothing held back, so that a run that is killed leaves a video that plays.
+        options = {"movflags": "frag_keyframe+empty_moov", "frag_duration": "100000", "flush_packets": "1"}
         self._container = self.enter_context(av.open(f"file:{self._video_path}", "w", options=options))
-        stream = self._stream = self._container.add_stream("h264", 30, {"preset": "ultrafast", "crf": "24", "g": "60"})
+        encoding = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24", "g": "60"}
+        stream = self._stream = self._container.add_stream("h264", 30, encoding)
         stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
         stream.codec_context.time_base = _TICK
         self.callback(lambda: self._container.mux(stream.encode(None)))

@@ -9,24 +9,24 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import cv2
-import numpy as np
-
 from greenfly.errors import GreenflyError
-from greenfly.field.video import Frame, Gap, Skipped, Video
+from greenfly.field.cameras import Size, camera_frames, ribbon_frames
+from greenfly.field.video import MAX_FRAME_PIXELS, Frame, Gap, Skipped, Video
 from greenfly.images.find import find_photos
-from greenfly.images.read import Photo, read_photo
+from greenfly.images.read import read_photo
 
 SETTLED_SECONDS = 1.0
 GIVE_UP_SECONDS = 30.0
 
-_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp", "http", "https", "udp", "tcp", "srt")
+_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp", "http", "https", "udp", "tcp")
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
 _SECRET = re.compile(r":.*@|[?&/_](?:pass|pwd|token|key)\w*=", re.IGNORECASE)
+_RIBBON = re.compile(r"rpicam(?::([0-9]))?")
 _RETRY_SECONDS = 0.5
 _POLL_SECONDS = 0.25
 
@@ -39,25 +39,55 @@ class FrameSource(NamedTuple):
     frames: Iterator[Frame | Gap | Skipped]
 
 
-def open_source(given: str, name: str, patience: float, stop: threading.Event) -> FrameSource:
+@dataclass(frozen=True)
+class Capture:
+    """What the user knows or wants of the sources."""
+
+    fps: float | None = None
+    """The frame rate of recordings, in place of their own times."""
+    size: Size | None = None
+    """The width and height to ask of cameras, in place of their largest."""
+    needs_time: bool = True
+    """Whether to refuse a recording whose rate is unknown."""
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not 1e-6 <= self.fps <= 10_000:
+            raise GreenflyError("A frame rate is above 0, and at most 10,000 frames a second.")
+        if self.size and not (min(self.size) >= 16 and self.size[0] * self.size[1] <= MAX_FRAME_PIXELS):
+            raise GreenflyError(f"A camera's size is from 16x16 to {MAX_FRAME_PIXELS // 10**6} megapixels.")
+
+
+def open_source(given: str, name: str, patience: float, stop: threading.Event, capture: Capture) -> FrameSource:
+    def live(first: Iterator[Frame], connect: Connect) -> FrameSource:
+        return FrameSource(name, "live", _newest_frames(first, connect, name, patience, stop))
+
+    def camera(connect: Connect) -> FrameSource:
+        frames = connect()
+        return live(itertools.chain([next(frames)], frames), connect)
+
     if address := _ADDRESS.fullmatch(given.strip()):
+        if address[1].lower() == "srt":
+            raise GreenflyError(
+                f"{name}: SRT cannot be read. Use the camera's rtsp:// address, or watch udp://127.0.0.1:5000 and "
+                "relay it there: ffmpeg -i srt://... -c copy -f mpegts udp://127.0.0.1:5000"
+            )
         if address[1].lower() not in _SCHEMES:
             raise GreenflyError(f"{name}: this kind of address is not known. Use one of: {', '.join(_SCHEMES)}.")
-        return _open_stream(given.strip(), name, patience, stop)
+        video = Video(given.strip(), name, False, capture.fps)
+        if not video.is_live:  # A recording on a server, which reconnecting would only play again.
+            return _recording(video, name, capture)
+        return live(_frames_of(video), partial(_stream_frames, given.strip(), name))
     path = Path(given)
+    if (ribbon := _RIBBON.fullmatch(given)) and not path.exists():
+        return camera(partial(ribbon_frames, int(ribbon[1] or 0), name, capture.size))
     if path.is_dir():
         return FrameSource(name, "folder", _folder_frames(path, stop))
     if path.is_fifo():  # Read as a file, it would give old frames as new ones, and hang when it stalls.
         raise GreenflyError(f"{name}: it is a pipe. Give a file, a camera, or a stream such as udp://127.0.0.1:5000.")
     is_device = os.path.realpath(given).startswith("/dev/video")  # Robots name theirs by links in /dev/v4l.
     if is_device or (given.isdecimal() and len(given) < 4 and not path.exists()):
-        device = int(given) if given.isdecimal() else given
-        frames = _camera_frames(device, name)
-        opened = itertools.chain([next(frames)], frames)
-        return FrameSource(
-            name, "live", _newest_frames(opened, lambda: _camera_frames(device, name), name, patience, stop)
-        )
-    return FrameSource(name, "file", _frames_of(Video(given, name, is_file=True)))
+        return camera(partial(camera_frames, int(given) if given.isdecimal() else given, name, capture.size))
+    return _recording(Video(given, name, True, capture.fps), name, capture)
 
 
 def public_name(given: str) -> str:
@@ -72,35 +102,20 @@ def public_name(given: str) -> str:
     return f"{address[1]}://{re.split(r'[/?#;&]', rest.rpartition('@')[2])[0]}"
 
 
-def _open_stream(address: str, name: str, patience: float, stop: threading.Event) -> FrameSource:
-    def connect() -> Iterator[Frame]:
-        yield from _frames_of(Video(address, name, is_file=False))
+def _recording(video: Video, name: str, capture: Capture) -> FrameSource:
+    if capture.needs_time and not video.is_timed:
+        video.close()
+        raise GreenflyError(f"{name}: it does not state its frame rate. Give the camera's, as in --fps 30.")
+    return FrameSource(name, "file", _frames_of(video))
 
-    video = Video(address, name, is_file=False)
-    if video.has_an_end:  # A recording on a server, which reconnecting would only play again.
-        return FrameSource(name, "file", _frames_of(video))
-    return FrameSource(name, "live", _newest_frames(_frames_of(video), connect, name, patience, stop))
+
+def _stream_frames(address: str, name: str) -> Iterator[Frame]:
+    yield from _frames_of(Video(address, name, is_file=False))
 
 
 def _frames_of(video: Video) -> Iterator[Frame]:
     with closing(video):
         yield from video.frames()
-
-
-def _camera_frames(device: int | str, name: str) -> Iterator[Frame]:
-    """It is opened at the first frame."""
-    camera = cv2.VideoCapture(device)
-    try:
-        number, began = 0, 0.0
-        while (read := camera.read())[0]:
-            now = time.time()
-            began = began or now
-            pixels = np.asarray(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB), np.uint8)
-            yield Frame.of(Photo(pixels, None, None, None), number, now - began, now)
-            number += 1
-        raise GreenflyError(f"{name}: this camera gives no picture. Is it plugged in, and free of other programs?")
-    finally:
-        camera.release()
 
 
 def _newest_frames(
@@ -151,7 +166,7 @@ def _reconnecting(
                 if last and frame.number == 0:
                     yield Gap(frame.arrived - last.arrived)
                     start, before = last.time + frame.arrived - last.arrived, last.number + 1
-                last, heard = replace(frame, number=before + frame.number, time=start + frame.time), frame.arrived
+                last, heard = replace(frame, number=before + frame.number, time=start + frame.time), time.time()
                 yield last
                 if stop.is_set():
                     return

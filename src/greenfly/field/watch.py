@@ -17,7 +17,7 @@ from greenfly.core.kinds import aphids_if_sought
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
-from greenfly.field.sources import FrameSource, open_source, public_name
+from greenfly.field.sources import Capture, FrameSource, open_source, public_name
 from greenfly.field.tracking import Sweep
 from greenfly.field.video import Frame, Gap, Skipped
 
@@ -112,6 +112,7 @@ class Watcher:
         every: int = EVERY,
         seconds: float | None = None,
         patience: float = PATIENCE,
+        capture: Capture | None = None,
     ) -> None:
         if not 1 <= len(sources) <= MOST_SOURCES:
             raise GreenflyError(f"Give from 1 to {MOST_SOURCES} sources.")
@@ -119,7 +120,9 @@ class Watcher:
         given = [os.fspath(source) for source in sources]
         names = list(map(public_name, given))
         names = [f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
-        self._sources = [open_source(*pair, patience, self._stop) for pair in zip(given, names, strict=True)]
+        self._sources = [
+            open_source(*pair, patience, self._stop, capture or Capture()) for pair in zip(given, names, strict=True)
+        ]
         self.summaries = {
             own.name: Summary(own.name, own.kind, dict.fromkeys(counter.labels, 0)) for own in self._sources
         }

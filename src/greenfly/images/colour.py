@@ -19,7 +19,7 @@ _SRGB_CURVE = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) /
 _TONE_CURVES = (_SRGB_CURVE, _LEVELS**2.2, _LEVELS**1.8)
 _PROBE = (np.indices((16, 16, 16)).reshape(3, 64, 64).T * 17).astype(np.uint8, order="C")
 # By ITU-T H.273's codes, which HEIC and AVIF call nclx: from linear BT.2020 and Display P3 to linear sRGB.
-_NCLX_MATRICES = {
+NCLX_MATRICES = {
     9: ((1.66049, -0.58764, -0.07285), (-0.12455, 1.1329, -0.00835), (-0.01815, -0.10058, 1.11873)),
     12: ((1.22494, -0.22494, 0), (-0.04206, 1.04206, 0), (-0.01964, -0.07864, 1.09828)),
 }
@@ -71,7 +71,7 @@ def _icc_conversion(profile: bytes, is_grey: bool) -> _Conversion | None:
 
 @lru_cache(16)
 def _nclx_conversion(primaries: int) -> _Conversion | None:
-    matrix = _NCLX_MATRICES.get(primaries)
+    matrix = NCLX_MATRICES.get(primaries)
     return _matrix_conversion(_SRGB_CURVE, np.array(matrix)) if matrix else None
 
 
