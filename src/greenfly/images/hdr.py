@@ -27,7 +27,7 @@ def tone_mapped(signal: NDArray[np.uint16], curve: int, primaries: int) -> Pixel
     pixels, step = np.empty(signal.shape, np.uint8), max(_STRIP_PIXELS // signal.shape[1], 1)
     for top in range(0, len(signal), step):
         light = _to_light(curve).take(signal[top : top + step])
-        gain = np.ones(light.shape[:2], np.float32)
+        gain: np.ndarray = np.ones(light.shape[:2], np.float32)
         if curve == HLG:  # Its signal is the scene's light, to which a display adds contrast.
             gain = cv2.transform(light, _LUMINANCE) ** np.float32(_HLG_GAMMA - 1) * np.float32(_HLG_NITS / _WHITE_NITS)
         light = cv2.transform(light, matrix)
@@ -35,7 +35,8 @@ def tone_mapped(signal: NDArray[np.uint16], curve: int, primaries: int) -> Pixel
         brightest = np.maximum(np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]) * gain, _KNEE)
         over = brightest - _KNEE
         gain *= 65535 * (_KNEE + over / (1 + over / (1 - _KNEE))) / brightest
-        pixels[top : top + step] = _TO_LEVELS.take(cv2.multiply(light, cv2.merge([gain] * 3), dtype=cv2.CV_16U))
+        shown = cv2.multiply(light, cv2.merge([gain] * 3), dtype=cv2.CV_16U)
+        pixels[top : top + step] = _TO_LEVELS.take(np.asarray(shown, np.uint16))
     return pixels
 
 
