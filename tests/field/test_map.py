@@ -340,6 +340,15 @@ def test_a_video_is_mapped_from_when_it_says_that_it_began(cli, tracks, tags):
     assert shapely.get_coordinates(shapely.centroid(cells)) == pytest.approx(np.column_stack(at([20, 22], 0)), abs=1e-6)
 
 
+def test_a_raw_video_is_placed_by_the_rate_that_is_given(cli, tracks):
+    Image.open(SAMPLE_PATH).crop((0, 0, 320, 256)).save("frame.jpg")
+    Path("sweep.mjpeg").write_bytes(2 * Path("frame.jpg").read_bytes())
+    options = "map", "sweep.mjpeg", "--track", "track.gpx", "--start", "2026-06-04T10:00:10Z", "--out", "map"
+    assert "--fps" in cli(*options).stderr
+    assert cli(*options, "--fps", 0.2).status == 0
+    assert shapely.intersects_xy(read_back("map/grid.geojson")[0], *at(30, 0)).any()
+
+
 def test_a_video_that_cannot_be_placed_says_why(cli, tracks):
     write_sweep({})
     assert "--track" in cli("map", "sweep.mp4", "--out", "map").stderr

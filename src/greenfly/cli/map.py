@@ -82,6 +82,9 @@ def map_field(
     start: Annotated[
         str | None, typer.Option(metavar="TIME", help="Of a video's first frame, if its own tag is wrong or missing.")
     ] = None,
+    fps: Annotated[
+        float | None, typer.Option(metavar="N", help="Frames a second, for a video that does not state its true rate.")
+    ] = None,
     clock_offset: Annotated[
         float, typer.Option(metavar="S", callback=within(-1e9, 1e9), help="Seconds to add to the camera's clock.")
     ] = 0,
@@ -103,6 +106,7 @@ def map_field(
     from greenfly.field.maps.sightings import read_sightings, videos_among
     from greenfly.field.maps.terminals import Prescription
     from greenfly.field.maps.track_files import read_track
+    from greenfly.field.sources import Capture
     from greenfly.field.watch import Watcher
     from greenfly.io.files import new_folder
 
@@ -125,7 +129,7 @@ def map_field(
         sightings = read_sightings(
             paths,
             lambda: greenfly.load(model, levels=parse_levels(levels), device=device, fast=fast),
-            lambda counter, video: Watcher(counter, [video]),
+            lambda counter, video: Watcher(counter, [video], capture=Capture(fps)),
             _parse_where(where or []),
             dates,
         )
