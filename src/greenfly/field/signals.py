@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from greenfly.detect.counter import Counter
 from greenfly.errors import GreenflyError
 from greenfly.field.nozzle import Boom, Nozzles, Signal
+from greenfly.field.sources import Capture
 from greenfly.field.travel import DelayLine
 from greenfly.field.watch import FrameResult, Notice, Watcher
 
@@ -15,12 +16,16 @@ Speed = float | Callable[[], float | None] | None
 
 
 def nozzle_signals(
-    counter: Counter, sources: Sequence[str | os.PathLike[str]], boom: Boom, speed: Speed = None
+    counter: Counter,
+    sources: Sequence[str | os.PathLike[str]],
+    boom: Boom,
+    speed: Speed = None,
+    capture: Capture | None = None,
 ) -> Iterator[Signal]:
     """One for each frame, and `unknown` for as long as a source stalls, and when it ends."""
     boom.check_labels(counter.labels)
     check_speed(boom, speed)
-    with Watcher(counter, sources, every=1) as watcher:
+    with Watcher(counter, sources, every=1, capture=capture) as watcher:
         yield from (event for event in with_signals(watcher, boom, speed) if isinstance(event, Signal))
 
 

@@ -35,6 +35,7 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
+_NO_TIMESTAMPS = 0x80  # Among a format's flags.
 _HAS_TIMES = {"mpjpeg": False, "jpeg_pipe": False, "m4v": True}  # Whatever FFmpeg's flags say.
 _NOMINAL_RATE = 25
 _PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
@@ -97,6 +98,7 @@ class Video:
         try:
             self._container: InputContainer = av.open(
                 f"file:{address}" if is_file else address,
+                "r",
                 format=None if isinstance(address, str) else "mjpeg",
                 options=options,
                 timeout=None if is_file else TIMEOUT_SECONDS,
@@ -116,7 +118,7 @@ class Video:
         self._stream.thread_type = "AUTO" if is_file else "SLICE"  # Decoding several frames at once would delay each.
         self._to_rgb, self._converting = VideoReformatter(), threading.Lock()  # Two threads at once would crash it.
         form = self._container.format
-        self._is_raw = not _HAS_TIMES.get(form.name, not form.flags & av.format.Flags.no_timestamps.value)
+        self._is_raw = not _HAS_TIMES.get(form.name, not form.flags & _NO_TIMESTAMPS)
         has_an_end = self._container.duration or (self._is_raw and (self._container.size or 0) > 0)
         self.is_live = not (is_file or has_an_end)
         # The rate that FFmpeg gives a raw stream is 25 whatever it is. Only the codec's own header may know.

@@ -26,7 +26,7 @@ def tone_mapped(signal: NDArray[np.uint16], curve: int, primaries: int) -> Pixel
     matrix = np.eye(3) if primaries == 1 else np.array(NCLX_MATRICES.get(primaries, NCLX_MATRICES[9]))
     pixels, step = np.empty(signal.shape, np.uint8), max(_STRIP_PIXELS // signal.shape[1], 1)
     for top in range(0, len(signal), step):
-        light = _to_light(curve).take(signal[top : top + step])
+        light: np.ndarray = _to_light(curve).take(signal[top : top + step])
         gain: np.ndarray = np.ones(light.shape[:2], np.float32)
         if curve == HLG:  # Its signal is the scene's light, to which a display adds contrast.
             gain = cv2.transform(light, _LUMINANCE) ** np.float32(_HLG_GAMMA - 1) * np.float32(_HLG_NITS / _WHITE_NITS)
