@@ -1,6 +1,6 @@
-"""Count pans across real photos, and a clip of a colony, and time them.
+"""Count pans across real photos, rendered rigs and a clip of a colony, and time them.
 
-.venv/bin/python benchmarks/video.py ../shared/data [--part train] [--minutes 60] [--speed-only]
+.venv/bin/python benchmarks/video.py ../shared/data [--part train] [--minutes 60] [--speed-only | --rigs-only]
 """
 
 import argparse
@@ -25,6 +25,7 @@ from greenfly.field.nozzle import Boom
 from greenfly.field.signals import nozzle_signals
 from greenfly.images.draw import encode_jpeg
 from greenfly.images.read import read_photo
+from greenfly.images.sample import render_leaf
 
 RATE = 30
 
@@ -44,6 +45,37 @@ def write_pan(path: Path, pixels: np.ndarray, size: tuple[int, int], frames: int
             picture = cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_CUBIC, borderValue=(40, 60, 40))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode(None))
+
+
+def write_rig(path: Path, nearer: float = 1, sway: float = 0, blur: int = 1) -> int:
+    """A pan there and back along two rendered leaves, of which the lower may be nearer or sway. Gives the aphids."""
+    width, height, far, frames = 480, 180, 600, 100
+    leaves = [
+        render_leaf(round(far * speed) + width - 140, height, 40, (14, 20), seed)
+        for seed, speed in enumerate((1, nearer))
+    ]
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", RATE, {"crf": "23", "preset": "veryfast"})
+        stream.width, stream.height = width, 2 * height
+        for number in range(frames):
+            along = far * (1 - np.cos(2 * np.pi * number / frames)) / 2
+            lefts = 70 - along, 70 - nearer * along + sway * np.sin(2 * np.pi * number / RATE)
+            parts = [
+                cv2.warpAffine(pixels, np.array([[1, 0, left], [0, 1, 0]]), (width, height), borderValue=(40, 60, 40))
+                for (pixels, _), left in zip(leaves, lefts, strict=True)
+            ]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(cv2.blur(np.vstack(parts), (blur, 1)), "rgb24")))
+        container.mux(stream.encode(None))
+    return sum(len(boxes) for _, boxes in leaves)
+
+
+def count_rigs() -> None:
+    rigs = [{}, {"nearer": 1.5}, {"nearer": 2}, {"nearer": 3}, {"sway": 20}, {"sway": 60}, {"blur": 7}]
+    with tempfile.TemporaryDirectory() as scratch:
+        for rig in rigs:
+            truth = write_rig(clip := Path(scratch, "rig.mp4"), **rig)
+            (own,) = watched(clip)[1]["sources"]
+            print(f"Rig {rig}: {own['aphids']} of {truth}; {own['unsteady']} unsteady, {own['unseen']:.0%} unseen")
 
 
 def watched(path: Path, *options: str) -> tuple[list[int], dict, float, list[float]]:
@@ -78,7 +110,12 @@ def main() -> None:
     parser.add_argument("--pans", type=int, default=8)
     parser.add_argument("--minutes", type=float, default=0, help="of a small video, to watch the memory")
     parser.add_argument("--speed-only", action="store_true", help="just a shorter 1080p pan, in under a minute")
+    parser.add_argument("--rigs-only", action="store_true", help="just the rendered rigs")
     arguments = parser.parse_args()
+    if not arguments.speed_only:
+        count_rigs()
+    if arguments.rigs_only:
+        return
     counter = greenfly.load()
     photos = [read_photo(path).pixels for path in sorted((arguments.data / "sorghum" / arguments.part).glob("*.jpg"))]
     with tempfile.TemporaryDirectory() as scratch:

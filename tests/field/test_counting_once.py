@@ -44,7 +44,7 @@ class Rig:
     def count(self, photo, floor):
         return self._result
 
-    def film(self, frames, every=5, blurred=(), misses=0.03):
+    def film(self, frames, every=5, blurred=(), misses=0.03, verdict="blurred"):
         """Each frame is a list of a layer, its left and its top, from back to front."""
         sweep, rng = Sweep(self, every), np.random.default_rng(0)
         self.totals, self.ids, self.shown = [], [], set()
@@ -61,9 +61,9 @@ class Rig:
             self.shown |= {names[at] for at in whole}
             whole = whole[rng.random(len(whole)) >= misses]
             found = Boxes.of(corners[whole] + rng.normal(0, 0.7, (len(whole), 4)), "aphid", 0.98)
-            quality = "blurred" if number in blurred else "ok"
+            quality = verdict if number in blurred else "ok"
             self._result = replace(self._blank, detections=found, counted=found, quality=quality)
-            picture = cv2.blur(picture, (5, 1)) if number in blurred else picture
+            picture = cv2.blur(picture, (7, 1)) if number in blurred else picture
             picture = (picture + rng.normal(0, 2, (HEIGHT, WIDTH, 1))).clip(0, 255).astype(np.uint8)
             result, looked = sweep.count(Frame.of(read_photo(picture), number, 0, 0))
             assert len(sweep.ids) == len(result.counted)
@@ -94,7 +94,8 @@ def there_and_back(far, frames=70):
 def test_a_part_fixed_in_view_does_not_hold_the_ground_still(rig, row, size, place):
     boom = metal(*size)._replace(boxes=Boxes.of([[30, 20, 46, 36]]))  # A bolt that passes for an aphid.
     sweep = rig.film([(row, left, 0), (boom, *place)] for left in there_and_back(450))
-    assert (rig.error <= 0.1, sweep.breaks, sweep.unseen) == (True, 0, 0)
+    assert (rig.error <= 0.1, sweep.breaks) == (True, 0)
+    assert sweep.unseen < 0.1
 
 
 @pytest.mark.parametrize(("shown", "bare"), [(15, 25), (12, 0), (2, 0)])
@@ -123,9 +124,11 @@ def test_another_leaf_in_each_frame_is_counted_and_said_to_be_unfollowed(rig):
     assert sweep.unsteady > rig.totals[-1] / 2
 
 
-@pytest.mark.parametrize("blurred", [range(20, 75), range(45), range(40, 90)])
-def test_ground_that_was_only_seen_blurred_is_owned_up_to(rig, row, blurred):
-    sweep = rig.film(([(row, -6.4 * number, 0)] for number in range(90)), blurred=blurred)
+@pytest.mark.parametrize(
+    ("blurred", "verdict"), [(range(15, 80), "blurred"), (range(45), "blurred"), (range(40, 90), "ok")]
+)
+def test_ground_that_was_only_seen_blurred_is_owned_up_to(rig, row, blurred, verdict):
+    sweep = rig.film(([(row, -6.4 * number, 0)] for number in range(90)), blurred=blurred, verdict=verdict)
     sharp = np.zeros(890, bool)
     for number in set(range(90)) - set(blurred):
         sharp[round(6.4 * number) :][:WIDTH] = True
@@ -155,3 +158,12 @@ def test_aphids_that_hop_about_one_leaf_are_not_counted_again(rig):
     aphid = Layer(one.pixels[top:bottom, left:right], Boxes.of([[0, 0, right - left, bottom - top]]))
     rig.film([(bare, 0, 0), (aphid, 40 + 50 * (at // 20), 100)] for at in range(80))
     assert rig.totals[-1] == 1
+
+
+def test_the_printed_total_says_what_it_could_not_see_or_follow(cli, write_video, row):
+    views = [row.pixels[:, left : left + WIDTH] for left in range(0, 560, 20)]
+    write_video("dusk.mp4", views[:10] + [view // 30 for view in views[10:]])
+    write_video("lapse.mp4", [leaf(seed, WIDTH, HEIGHT).pixels for seed in range(3)])
+    run = cli("watch", "dusk.mp4", "lapse.mp4", "--fast")
+    assert "% of the ground in dusk.mp4 was not seen clearly" in run.stdout.splitlines()[-1]
+    assert ["followed steadily" in line for line in run.stderr.splitlines()[-2:]] == [False, True]

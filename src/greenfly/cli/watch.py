@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from greenfly.field.signals import Speed
     from greenfly.field.watch import Watcher
 
-_FEW_UNSTEADY = 0.1
+_FEW_UNSTEADY, _LITTLE_UNSEEN = 0.1, 0.03
 
 
 def watch(
@@ -181,8 +181,8 @@ def _conclude(record: dict[str, Any], as_json: bool) -> None:
         show_note(note)
     total = f"total: {_listed(record['total'])}"
     for own in record["sources"]:
-        if own["unseen"] and None not in record["total"].values():
-            total += f"; {own['unseen']:.0%} of the ground in {own['source']} could not be seen, and is not in it"
+        if own["unseen"] >= _LITTLE_UNSEEN and None not in record["total"].values():
+            total += f"; {own['unseen']:.0%} of the ground in {own['source']} was not seen clearly, and may hold more"
     print(json.dumps(record) if as_json else plain_text(total), flush=True)
     if any(own["errors"] for own in record["sources"]):
         raise typer.Exit(1)

@@ -9,7 +9,7 @@ import numpy as np
 from greenfly.core.boxes import Boxes, Floats, Indices
 from greenfly.core.geometry import overlapping_pairs
 from greenfly.core.kinds import is_aphid
-from greenfly.field.surroundings import SAMPLES, Surroundings, change
+from greenfly.field.surroundings import SAMPLES, Change, Surroundings, change
 from greenfly.images.keypoints import moved_boxes
 
 MOST_INSECTS = 50_000
@@ -20,6 +20,7 @@ _REACH = 1.2  # In body lengths, between two looks.
 _LONG_WALK = 6.0  # Likewise, for an insect that has visibly left its place.
 _SWAY = 0.25  # Of the picture's short side: how far a leaf may move against the rest between two looks.
 _CANDIDATES = 12
+_FEW_PAIRS = 30_000  # So many are compared sooner than they are indexed.
 _MOST_SIZE_CHANGE = 2.0
 _ON_THE_SPOT = 0.35  # In body lengths.
 _PASSED = 4  # Pixels of `Surroundings`.
@@ -67,8 +68,7 @@ class Scene:
         Without `around`, the ground is taken to be rigid and never hidden.
         """
         self._looks += 1
-        if around is not None:
-            self._carry_along(pose, around)
+        step, self._pose = pose @ np.linalg.inv(self._pose), pose
         corners = moved_boxes(self._insects["box"], np.linalg.inv(pose))
         margin = _SWAY * min(size)
         near = np.flatnonzero(((corners[:, 2:] > -margin) & (corners[:, :2] < np.add(size, margin))).all(axis=1))
@@ -79,7 +79,9 @@ class Scene:
         if around is None:
             _claim(owners, *_within(Boxes.of(known["box"]), np.arange(len(known)), found, owners, _REACH))
         else:
-            hidden, left, shifted = _recognise(known, found, owners, around, margin * np.sqrt(np.linalg.det(pose)))
+            changes = _in_place(known, known["in_sight"] == self._looks - 1, step, around)
+            sway = margin * np.sqrt(np.linalg.det(pose))
+            hidden, left, shifted = _recognise(known, changes, found, owners, around, sway)
             self._insects["box"][near] = known["box"]
             self._insects["shifts"][near[shifted]] += 1
             self._insects["hidden"][near[missed & hidden]] += 1
@@ -100,22 +102,6 @@ class Scene:
         """For when the camera's place is lost. What was counted stays counted."""
         self._insects["hidden"][self._insects["seen"] == self._looks] += 1
         self._forget(np.ones(len(self._insects), bool))
-
-    def _carry_along(self, pose: Floats, around: Surroundings) -> None:
-        """What lies on a part that is fixed to the camera keeps its place in the picture, not in the scene."""
-        insects, step, self._pose = self._insects, pose @ np.linalg.inv(self._pose), pose
-        recent = np.flatnonzero(insects["in_sight"] == self._looks - 1)
-        stay = insects["box"][recent]
-        ride = moved_boxes(stay, step)
-        differs = np.abs(ride - stay).max(axis=1) > insects["span"][recent] / 4
-        recent, stay, ride = recent[differs], stay[differs], ride[differs]
-        patches, spans = insects["patch"][recent], insects["span"][recent]
-        riding = change(patches, around.at(Boxes.of(ride).centres, spans))
-        may = np.flatnonzero(riding.body < _ALIKE)
-        staying = change(patches[may], around.at(Boxes.of(stay[may]).centres, spans[may]))
-        # Where nothing can be compared, as outside the picture, the ground must match too.
-        rides = may[np.add(*riding)[may] < np.where(staying.body > 0, np.add(*staying), _ALIKE)]
-        insects["box"][recent[rides]] = ride[rides]
 
     def _added(self, count: int) -> Indices:
         if count:
@@ -174,15 +160,27 @@ class Scene:
         return elected
 
 
+def _in_place(known: np.ndarray, recent: np.ndarray, step: Floats, around: Surroundings) -> Change:
+    """How each insect's place has changed. Boxes on a part that is fixed to the camera first take its `step`."""
+    body, ground = change(known["patch"], around.at(Boxes.of(known["box"]).centres, known["span"]))
+    # Outside the picture nothing can be compared, and the change is 0.
+    may = np.flatnonzero(recent & ((body > _SAME) | (body == 0)))
+    ride = moved_boxes(known["box"][may], step)
+    riding = change(known["patch"][may], around.at(Boxes.of(ride).centres, known["span"][may]))
+    to_beat = np.where(body[may] > 0, body[may] + ground[may], _ALIKE)
+    rides = (riding.body > 0) & (riding.body < _ALIKE) & (np.add(*riding) < to_beat)
+    known["box"][may[rides]], body[may[rides]], ground[may[rides]] = ride[rides], *(part[rides] for part in riding)
+    return Change(body, ground)
+
+
 def _recognise(
-    known: np.ndarray, found: Boxes, owners: Indices, around: Surroundings, sway: float
+    known: np.ndarray, changes: Change, found: Boxes, owners: Indices, around: Surroundings, sway: float
 ) -> tuple[np.ndarray, np.ndarray, Indices]:
     """Fills in `owners`, each detection's known insect, by the surest signs first, and moves `known`'s boxes.
 
     Says whose ground is not there, who has left their place on it, and who has moved with it.
     """
-    boxes = Boxes.of(known["box"])
-    body, ground = change(known["patch"], around.at(boxes.centres, known["span"]))
+    boxes, (body, ground) = Boxes.of(known["box"]), changes
     was_hidden = known["hidden"] > 0
     hidden = np.where(was_hidden, (ground > _SAME) | (body > _ALIKE), (ground > _CHANGED) & (body > _ALIKE))
 
@@ -232,7 +230,10 @@ def _within(
         return free[:0], free[:0], np.zeros(0)
     centres, own, finds = known.centres[seekers], known.lengths[seekers], found[free]
     reach = lengths * own
-    one, other = overlapping_pairs(np.hstack([centres - reach[:, None], centres + reach[:, None]]), finds.corners)
+    if len(seekers) * len(free) <= _FEW_PAIRS:
+        one, other = np.nonzero(np.abs(centres[:, 0, None] - finds.centres[:, 0]) <= reach[:, None])
+    else:
+        one, other = overlapping_pairs(np.hstack([centres - reach[:, None], centres + reach[:, None]]), finds.corners)
     distance = np.linalg.norm(centres[one] - finds.centres[other], axis=1)
     growth = np.abs(np.log(finds.lengths[other] / own[one]))
     costs = distance / own[one] + growth

@@ -12,7 +12,7 @@ import numpy as np
 from greenfly.core.boxes import Floats, Indices, Pixels
 from greenfly.core.result import Result
 from greenfly.detect.counter import Counter
-from greenfly.field.coverage import Coverage
+from greenfly.field.coverage import Coverage, is_smeared
 from greenfly.field.motion import CameraTracker
 from greenfly.field.scene import Scene
 from greenfly.field.surroundings import Surroundings
@@ -22,6 +22,7 @@ from greenfly.images.keypoints import at_full_size, moved, moved_boxes
 _NEW_GROUND = 0.12  # Of the frame's short side. After such a move the network looks again.
 _COMPRESSION = 0.94  # What video leaves of a photo's scores, measured on pans across training photos.
 _LOST_LOOKS = 3  # A jolt blurs a few frames, after which the old ground may be found again.
+_SMEAR_EVERY = 5  # Frames, where the network looks at them all.
 _WORKING_SIDE = 640
 _OTHER_GREY, _OTHER_SHARE = 6, 0.15  # With so much of the picture off by so many levels, the network looks again.
 
@@ -30,6 +31,7 @@ class _Look(NamedTuple):
     result: Result
     grey: Pixels
     number: int
+    is_smeared: bool
     pose: Floats | None = None
 
 
@@ -60,7 +62,7 @@ class Sweep:
 
     @property
     def unseen(self) -> float:
-        """The share of the ground passed that no usable frame showed, and that the total leaves out."""
+        """The share of the ground passed that no frame showed clearly, where the total misses insects."""
         return self._coverage.unseen
 
     def count(self, frame: Frame) -> tuple[Result, bool]:
@@ -74,8 +76,12 @@ class Sweep:
                 scale = max(grey.shape) / max(frame.size)
                 return self._carried(last.result, at_full_size(shift, scale, scale)), False
 
-        result = self._counter.count(frame.photo(), self._scene.floor)
-        look = _Look(result, grey, frame.number, pose)
+        photo = frame.photo()
+        result = self._counter.count(photo, self._scene.floor)
+        is_due = self._every > 1 or frame.number % _SMEAR_EVERY == 0
+        if (smeared := is_smeared(photo.pixels, result.counted) if is_due else None) is None:
+            smeared = last is not None and last.is_smeared
+        look = _Look(result, grey, frame.number, smeared, pose)
         self.ids = np.full(len(result.counted), -1)
         if pose is None and not self._has_begun:  # A camera's first frames are often dark.
             look = self._anew(look)
@@ -117,7 +123,7 @@ class Sweep:
 
     def _gather(self, look: _Look, pose: Floats) -> None:
         result, size = look.result, (look.result.width, look.result.height)
-        self._coverage.add(pose, look.grey.shape, is_seen=result.quality in ("ok", "no plant"))
+        self._coverage.add(pose, look.grey.shape, result.quality in ("ok", "no plant"), look.is_smeared)
         if result.quality == "ok":
             self._has_begun, scale = True, max(look.grey.shape) / max(size)
             around = Surroundings(look.grey, np.diag([1 / scale, 1 / scale, 1]) @ pose)
