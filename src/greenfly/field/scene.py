@@ -88,8 +88,8 @@ class Scene:
             self._insects["in_sight"][near[missed & ~hidden]] = self._looks
             missed &= ~hidden & ~(left & (known["sightings"] >= _ESTABLISHED))
         missed[owners[owners >= 0]] = False
-        for name, step in (("looks", 1), ("misses", 1), ("score", self.floor / 2)):
-            self._insects[name][near[missed]] += step
+        for name, more in (("looks", 1), ("misses", 1), ("score", self.floor / 2)):
+            self._insects[name][near[missed]] += more
 
         owners[owners >= 0] = near[owners[owners >= 0]]
         owners[owners < 0] = self._added(int((owners < 0).sum()))
