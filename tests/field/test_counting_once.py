@@ -149,7 +149,7 @@ def test_leaves_that_sway(rig, row, pixels, speed):
         [(row, -speed * at, 0), (front, by - 40 - speed * at, 130 + by / 3)] for at, by in enumerate(sways)
     )
     assert rig.error <= (0.1 if pixels < 30 else 0.15)
-    assert sweep.unsteady > 0.1 * rig.totals[-1]
+    assert (sweep.unsteady > 0.1 * rig.totals[-1]) == (pixels > 8)  # Half a body length is no more than a walk.
 
 
 def test_aphids_that_hop_about_one_leaf_are_not_counted_again(rig):
