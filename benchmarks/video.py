@@ -20,7 +20,6 @@ import numpy as np
 import psutil
 
 import greenfly
-from greenfly.detect.counter import Counter
 from greenfly.field.nozzle import Boom
 from greenfly.field.signals import nozzle_signals
 from greenfly.images.draw import encode_jpeg
@@ -90,17 +89,18 @@ def watched(path: Path, *options: str) -> tuple[list[int], dict, float, list[flo
     return counts, record, time.perf_counter() - began, memory
 
 
-def full_hd(counter: Counter, photos: list[np.ndarray], clip: Path, length: int) -> None:
+def full_hd(fast: bool, photos: list[np.ndarray], clip: Path, length: int) -> None:
     """The pace of `watch`, and the signal's latency, on a pan of `length` seconds."""
     wide = np.vstack([np.hstack(photos[row:20:2]) for row in range(2)])[100:1156]
     write_pan(clip, wide, (1920, 1080), length * RATE)
-    counts, last, seconds, _ = watched(clip)
+    counter, name = greenfly.load(fast=fast), "1080p with --fast" if fast else "1080p"
+    counts, last, seconds, _ = watched(clip, *["--fast"] * fast)
     still = counter.count(encode_jpeg(wide, 98)).counts["aphid"]
-    print(f"1080p: {len(counts) / seconds:.0f} frames a second; {last['total']['aphid']} in all, {still} as a still")
+    print(f"{name}: {len(counts) / seconds:.0f} frames a second; {last['total']['aphid']} in all, {still} as a still")
     with closing(nozzle_signals(counter, [clip], Boom(8))) as signals:
         delays = [1000 * each.delay for each in islice(signals, length * RATE // 2)]  # The way there shows it all.
     usual, rare = np.quantile(delays, [0.5, 0.99])
-    print(f"1080p, from frame to signal: {usual:.0f} ms, and {rare:.0f} ms one time in a hundred")
+    print(f"{name}, from frame to signal: {usual:.0f} ms, and {rare:.0f} ms one time in a hundred")
 
 
 def main() -> None:
@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("--part", default="test")
     parser.add_argument("--pans", type=int, default=8)
     parser.add_argument("--minutes", type=float, default=0, help="of a small video, to watch the memory")
-    parser.add_argument("--speed-only", action="store_true", help="just a shorter 1080p pan, in under a minute")
+    parser.add_argument("--speed-only", action="store_true", help="just a shorter 1080p pan")
     parser.add_argument("--rigs-only", action="store_true", help="just the rendered rigs")
     arguments = parser.parse_args()
     if not arguments.speed_only:
@@ -121,7 +121,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         clip, pairs = Path(scratch, "pan.mp4"), []
         if arguments.speed_only:
-            full_hd(counter, photos, clip, 10)
+            for fast in (False, True):
+                full_hd(fast, photos, clip, 10)
             return
         fullest = sorted(photos, key=lambda pixels: -len(counter.count(pixels).counted))
         for pixels in fullest[: arguments.pans]:
@@ -132,7 +133,8 @@ def main() -> None:
         counts, last, seconds, _ = watched(arguments.data / "video/colony.mp4")
         print(f"Colony: a median of {median(counts)} a frame, {last['total']['aphid']} in all, in {seconds:.1f} s")
 
-        full_hd(counter, photos, clip, 20)
+        for fast in (False, True):
+            full_hd(fast, photos, clip, 20)
 
         if arguments.minutes:
             write_pan(clip, np.hstack(photos[:16])[160:480], (480, 320), 60 * RATE)

@@ -68,3 +68,16 @@ def test_exported_labels_can_be_read(client, upload, tmp_path, label_format):
     client.put("/api/photos/1/review", json={"revision": 1, "boxes": photo["boxes"], "checked": True})
     zipfile.ZipFile(io.BytesIO(client.get(f"/api/export/labels.zip?to={label_format}").content)).extractall(tmp_path)
     assert len(read_dataset(tmp_path / "labels").samples[0].boxes) == len(photo["boxes"])
+
+
+def test_trends_follow_each_change_to_a_day_that_they_have_read(client):
+    def means():
+        return {each["place"]: each["mean"] for each in client.get("/api/trends").json()["places"]}
+
+    first, second = (client.post("/api/counts", json={"place": "A", "kind": "leaf", "count": n}).json() for n in (2, 8))
+    assert means() == {"A": 5}
+    tags = {"place": "B", "kind": "leaf", "day": first["day"]}
+    client.put(f"/api/photos/{first['id']}/tags", json=tags).raise_for_status()
+    assert means() == {"A": 8, "B": 2}
+    client.delete(f"/api/photos/{second['id']}").raise_for_status()
+    assert means() == {"B": 2}

@@ -1,7 +1,7 @@
 """What a visit's insects were: the mean of each label, the winged share and the parasitised share."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from greenfly.core.kinds import is_mummy, is_winged
@@ -24,10 +24,11 @@ class Makeup(NamedTuple):
         for unit in units:
             for label, count in (unit.by_label or {}).items():
                 counts.setdefault(label, []).append(count)
+        winged, mummies = set(filter(is_winged, counts)), set(filter(is_mummy, counts))
         return cls(
             {label: Mean.of(values) for label, values in counts.items()},
-            Share.of([(winged, max(aphids, winged)) for winged, aphids in _beside_aphids(units, is_winged)]),
-            Share.of([(mummies, mummies + aphids) for mummies, aphids in _beside_aphids(units, is_mummy)]),
+            Share.of([(own, max(aphids, own)) for own, aphids in _beside_aphids(units, winged)]),
+            Share.of([(own, own + aphids) for own, aphids in _beside_aphids(units, mummies)]),
         )
 
     def to_record(self, labels: Iterable[str]) -> dict[str, Any]:
@@ -42,7 +43,9 @@ class Makeup(NamedTuple):
         }
 
 
-def _beside_aphids(units: Sequence[Record], is_kind: Callable[[str], bool]) -> list[tuple[float, float]]:
+def _beside_aphids(units: Sequence[Record], labels: set[str]) -> list[tuple[float, float]]:
     """The count of a kind and that of all live aphids, for each unit on which the kind was looked for."""
-    found = (([n for label, n in (unit.by_label or {}).items() if is_kind(label)], unit.count) for unit in units)
+    if not labels:
+        return []
+    found = (([n for label, n in (unit.by_label or {}).items() if label in labels], unit.count) for unit in units)
     return [(math.fsum(counts), aphids or 0) for counts, aphids in found if counts]

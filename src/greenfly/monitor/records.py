@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from greenfly.monitor.means import Mean
@@ -98,8 +99,8 @@ class Series:
 
     @cached_property
     def labels(self) -> list[str]:
-        units = (unit for visit in self.visits for unit in visit.units)
-        return list(dict.fromkeys(label for unit in units for label in unit.by_label or ()))
+        counted = (unit.by_label for visit in self.visits for unit in visit.units if unit.by_label)
+        return list(dict.fromkeys(chain.from_iterable(counted)))
 
 
 class Break(NamedTuple):

@@ -89,3 +89,22 @@ ALTER TABLE photos ADD COLUMN clusters INTEGER;
 
 -- It has a row from when photos are erased until the file is rid of their remains.
 CREATE TABLE unswept (photos INTEGER NOT NULL);
+
+-- A stamp for each place and day, which changes with any of its records. Trends read again only what has changed.
+CREATE INDEX photos_by_day ON photos (place, day);
+CREATE TABLE stamps (place TEXT NOT NULL, day TEXT NOT NULL, stamp INTEGER NOT NULL, PRIMARY KEY (place, day)) WITHOUT ROWID;
+INSERT INTO stamps SELECT place, day, random() FROM photos GROUP BY place, day;
+CREATE TRIGGER stamp_insert AFTER INSERT ON photos BEGIN
+    DELETE FROM stamps WHERE place = new.place AND day = new.day;
+    INSERT INTO stamps VALUES (new.place, new.day, random());
+END;
+CREATE TRIGGER stamp_update AFTER UPDATE ON photos BEGIN
+    DELETE FROM stamps WHERE place = old.place AND day = old.day;
+    INSERT INTO stamps SELECT place, day, random() FROM photos WHERE place = old.place AND day = old.day LIMIT 1;
+    DELETE FROM stamps WHERE place = new.place AND day = new.day;
+    INSERT INTO stamps VALUES (new.place, new.day, random());
+END;
+CREATE TRIGGER stamp_delete AFTER DELETE ON photos BEGIN
+    DELETE FROM stamps WHERE place = old.place AND day = old.day;
+    INSERT INTO stamps SELECT place, day, random() FROM photos WHERE place = old.place AND day = old.day LIMIT 1;
+END;

@@ -2,7 +2,7 @@
 
 import json
 from datetime import date
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from greenfly.monitor.records import Event, Record
@@ -22,13 +22,15 @@ BY_LABEL = """CASE WHEN digest IS NULL AND count = 0 THEN '+{}' WHEN corrected T
 """SQL for what `counts_by_label` takes. The plus says that a person has had a say."""
 # The columns of a Record.
 _RECORDS = f"""SELECT day, place, count, kind, unit, treatment, CASE WHEN checked THEN '' ELSE model END, error,
-insects, picked, {BY_LABEL} FROM photos"""
+insects, picked, {BY_LABEL} FROM photos INDEXED BY photos_by_day WHERE place = ? AND day = ? AND deleted = 0
+ORDER BY id"""
 _RECENT = 200
 
 
 class Places:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._read: dict[tuple[str, str], tuple[int, list[Record]]] = {}
 
     def names(self) -> list[str]:
         return [row["place"] for row in self._database.rows("SELECT DISTINCT place FROM photos WHERE deleted = 0")]
@@ -50,16 +52,20 @@ class Places:
         return row | known
 
     def records(self, place: str | None = None) -> list[Record]:
-        day_of = cache(date.fromisoformat)
+        """Day by day. A day whose stamp is unchanged is not read again."""
+        query = "SELECT place, day, stamp FROM stamps WHERE ?1 IS NULL OR place = ?1"
         with self._database.reading() as connection:
             cursor = connection.cursor()
             cursor.row_factory = None
-            if place is None:  # By the index, it would jump about the table once for each place.
-                rows = cursor.execute(f"{_RECORDS} NOT INDEXED WHERE deleted = 0").fetchall()
-            else:
-                rows = cursor.execute(f"{_RECORDS} WHERE deleted = 0 AND place = ?", (place,)).fetchall()
-        by_label = counts_by_label(rows)
-        return [tuple.__new__(Record, (day_of(r[0]), *r[1:-1], own)) for r, own in zip(rows, by_label, strict=True)]
+            records = []
+            for name, day, stamp in cursor.execute(query, (place,)).fetchall():
+                if (known := self._read.get((name, day))) is None or known[0] != stamp:
+                    rows = cursor.execute(_RECORDS, (name, day)).fetchall()
+                    when, pairs = date.fromisoformat(day), zip(rows, counts_by_label(rows), strict=True)
+                    own = [tuple.__new__(Record, (when, *row[1:-1], by_label)) for row, by_label in pairs]
+                    known = self._read[name, day] = stamp, own
+                records += known[1]
+        return records
 
     def labels(self, place: str) -> list[str]:
         """Those of its latest photos."""
@@ -117,13 +123,19 @@ def _among(names: list[str], name: str) -> str:
     return next((known for known in names if known.casefold() == name.casefold()), name)
 
 
+@lru_cache(10_000)
+def _parsed(text: str) -> dict[str, int]:
+    counts: dict[str, int] = json.loads(text.lstrip("+"))
+    return counts
+
+
 def counts_by_label(rows: list[tuple[Any, ...]]) -> list[dict[str, int] | None]:
     """From rows that start with a record's day and place, and end with its `BY_LABEL`.
 
     A person who marks a mummy on one leaf has looked for mummies on the others that they went over on that visit.
     Without those zeros, a kind's share would come only from the leaves that have it.
     """
-    parsed = {text: json.loads(text.lstrip("+")) for text in {row[-1] for row in rows} if text}
+    parsed = {text: _parsed(text) for text in {row[-1] for row in rows} if text}
     labels, gone_over = {text: tuple(counts) for text, counts in parsed.items()}, {t for t in parsed if t[0] == "+"}
     zeros: dict[tuple[Any, ...], dict[str, int]] = {row[:2]: {} for row in rows if row[-1] in gone_over}
     for visit, used in dict.fromkeys((row[:2], labels[row[-1]]) for row in rows if zeros and row[-1]):
