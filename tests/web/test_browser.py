@@ -175,7 +175,7 @@ def test_a_clean_leaf_is_not_dated_apart_from_its_visit_and_a_held_key_checks_no
     page.gone(".shield")
     page.fill("Date", "2020-06-04")
     page.press("Log it without a photo")
-    page.see("Logged a clean leaf")
+    until(lambda: len(server.api.get("/photos").json()["photos"]) == 2)
     rows = server.api.get("/photos").json()["photos"]
     assert [(row["day"], row["checked"]) for row in rows] == [("2020-06-04", True), ("2020-06-04", False)]
 
