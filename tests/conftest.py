@@ -21,7 +21,7 @@ def pytest_xdist_auto_num_workers(config):
     if config.args_source is not pytest.Config.ArgsSource.TESTPATHS:
         return 0
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    return min(os.cpu_count(), 4)
+    return min(os.cpu_count() + 1, 4)  # Browsers and streams leave a core waiting.
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -48,7 +48,7 @@ class Device:
         return _on_cuda(graph) if self.name == "cuda" else _compiled_once(graph, self.name, self.cores)
 
     def load_for_tiles(self, graph: bytes) -> Graph:
-        return _on_cuda(graph) if self.name == "cuda" else TileGraph(self, graph)
+        return _on_cuda(graph) if self.name == "cuda" else _for_tiles_once(graph, self.name, self.cores)
 
 
 class TileGraph:
@@ -118,6 +118,12 @@ def _compiled_once(graph: bytes, name: str, cores: int) -> Graph:
     """The encoder takes most of a second to compile, and every counter has the same."""
     device = Device(name, cores)
     return _Compiled(device, device.core.read_model(graph))
+
+
+@lru_cache(2)
+def _for_tiles_once(graph: bytes, name: str, cores: int) -> Graph:
+    """A model is often loaded again in another mode, or with lessons."""
+    return TileGraph(Device(name, cores), graph)
 
 
 def _on_cuda(graph: bytes) -> Graph:
