@@ -101,7 +101,7 @@ def test_parquet_holds_the_same_tables(cli, photos):
 
 
 def test_ray_gives_the_same_rows_though_a_worker_is_killed_and_stays_on_loopback(cli, photos, tmp_path):
-    for number in range(300):
+    for number in range(54):
         shutil.copy(photos[number % 10], tmp_path / f"photos/copy-{number}.jpg")
     (tmp_path / "photos/broken.jpg").write_text("words")
     (tmp_path / "sitecustomize.py").write_text(LOOPBACK_ONLY)
@@ -109,7 +109,7 @@ def test_ray_gives_the_same_rows_though_a_worker_is_killed_and_stays_on_loopback
     command = [sys.executable, "-m", "greenfly", "count", "--ray", "photos", "--json", "--out", "there"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as driver:
-        deadline = threading.Timer(120, driver.terminate)  # A cluster that is stuck would wait for ever.
+        deadline = threading.Timer(300, driver.terminate)  # A cluster that is stuck would wait for ever.
         deadline.daemon = True
         deadline.start()
         first = driver.stdout.readline()

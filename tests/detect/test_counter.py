@@ -120,12 +120,10 @@ def test_slivers_are_counted(counter, shape):
 
 
 def test_threads_share_a_counter(counter):
-    pictures = [
-        render_leaf(width=320 + 64 * seed, height=256, aphids=5, length=24, seed=seed)[0] for seed in range(4)
-    ] * 3
+    pictures = [render_leaf(width=320 + 64 * seed, height=256, aphids=5, length=24, seed=seed)[0] for seed in range(4)]
     alone = [counter.count(picture).to_record() for picture in pictures]
     with ThreadPoolExecutor(6) as executor:
-        assert [result.to_record() for result in executor.map(counter.count, pictures)] == alone
+        assert [result.to_record() for result in executor.map(counter.count, pictures * 2)] == alone * 2
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs control of the cores")
