@@ -222,6 +222,17 @@ class Scout:
 def test_the_store_ends_equal_to_what_was_done(page, server, network, leaves, seed):
     scout = Scout(page, server, network, leaves, seed)
     scout.walk(STEPS)
-    is_empty = "return import('/queue.js').then(async ({ loaded, queue }) => (await loaded, !queue.items.length))"
-    until(lambda: page.js(is_empty), page.text)
+    is_empty = """
+    const read = import("/queue.js").then(async ({ loaded, queue }) => (await loaded, !queue.items.length));
+    return Promise.race([read, new Promise((resolve) => setTimeout(resolve, 8000, null))]);
+    """
+
+    def is_sent():
+        # WebKit can leave a new page waiting for its storage. A scout would reload it, and must still lose nothing.
+        if (answer := page.js(is_empty)) is None:
+            page.close()
+            page.go()
+        return answer
+
+    until(is_sent, page.text, seconds=60)
     assert scout.differences() == []
