@@ -8,6 +8,7 @@ import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,16 +69,20 @@ class Lessons:
     def examples(self) -> dict[str, int]:
         return {label: int((self.marks == label).sum()) // POSES for label in self.labels.tolist()}
 
-    @property
+    @cached_property
     def search(self) -> Search:
         return Search.for_examples(self.marks, self.proposed, self.spots)
+
+    @cached_property
+    def _features(self) -> Floats:
+        return features(self.looks, self.odds, self.looks)
 
     def applied(self, candidates: Described, thresholds: Mapping[str, float]) -> Boxes:
         """The candidates, relabelled and rescored. Even odds of being wanted give the label's threshold."""
         found, odds = candidates.found, odds_of(candidates.found, thresholds)
-        stored, own = features(self.looks, self.odds, self.looks), features(candidates.looks, odds, self.looks)
+        own = features(candidates.looks, odds, self.looks)
         parts = np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE)
-        likeness = np.vstack([kernel(part, stored) @ self.weights for part in parts]) + self.biases
+        likeness = np.vstack([kernel(part, self._features) @ self.weights for part in parts]) + self.biases
         # The networks' own verdict has the weight 1 among these.
         weights, are_wanted = np.exp(likeness.clip(-30, 30)), self.labels != BACKGROUND
         wanted = weights[:, are_wanted].sum(axis=1) + chance(odds)

@@ -8,7 +8,6 @@ import numpy as np
 
 from greenfly.core.boxes import Boxes, Floats, Pixels
 from greenfly.core.geometry import intersection
-from greenfly.core.kinds import is_aphid
 from greenfly.core.sample import Sample
 from greenfly.images.draw import COLOURS, draw_boxes, encode_jpeg
 from greenfly.images.pyramid import reduced
@@ -50,7 +49,7 @@ def models_side_by_side(title: str, sample: Sample, outcomes: Mapping[str, Seque
 
 def close_up_jpeg(pixels: Pixels, boxes: Boxes) -> bytes:
     """A small picture of where a photo's aphids are most crowded, with their boxes."""
-    aphids, (height, width) = boxes[np.array(list(map(is_aphid, boxes.labels.tolist())), bool)], pixels.shape[:2]
+    aphids, (height, width) = boxes[boxes.are_aphids], pixels.shape[:2]
     window = _close_up(width, height, aphids) if len(aphids) else None
     left, top, right, bottom = (0, 0, width, height) if window is None else window.astype(int).tolist()
     small = reduced(pixels[top:bottom, left:right], _SMALL_SIDE).copy()

@@ -30,17 +30,19 @@ def teach(counter: Counter, marked: Sequence[Marked]) -> bytes:
 def teach_from(counter: Counter, marked: Iterable[Marked], all_marks: Sequence[Boxes]) -> bytes:
     """The photos are opened one at a time, and only once their marks are known to be enough."""
     known, earlier = counter.model.network_labels, counter.lessons
-    names = _spellings([*counter.labels, BACKGROUND], Boxes.join(all_marks).labels.tolist())
+    given = Boxes.join(all_marks).labels.tolist()
+    names = _spellings([*counter.labels, BACKGROUND], given)
     before = earlier.marks[earlier.marks != ""][::POSES].tolist() if earlier else []
-    _check_enough(before + [names[label] for label in Boxes.join(all_marks).labels], known)
-    photos, windows = {}, -(-_UNMARKED_WINDOWS // max(len(all_marks), 1))
-    for number, (name, view, drawn) in enumerate(each for each in marked if len(each.marks)):
+    _check_enough(before + [names[label] for label in given], known)
+    photos, owners, windows = [], [], -(-_UNMARKED_WINDOWS // max(len(all_marks), 1))
+    for name, view, drawn in (each for each in marked if len(each.marks)):
         spelled = Boxes.of(drawn.corners, [names[label] for label in drawn.labels])
-        photos[number, name] = examples_in(counter, Marked(name, view, spelled), windows)
+        photos.append(examples_in(counter, Marked(name, view, spelled), windows))
+        owners += [name] * len(photos[-1].marks)
     if not photos:
         raise GreenflyError("Nothing is marked. Mark about five examples of each label.")
-    rows = _rows(counter, list(photos.values()))
-    _check_copies(rows, [name for (_, name), own in photos.items() for _ in own.marks])
+    rows = _rows(counter, photos)
+    _check_copies(rows, owners)
     rows = _with_earlier(rows, earlier) if earlier else rows
     marks = rows["marks"]
     _check_enough(marks[marks != ""][::POSES].tolist(), known)
@@ -100,9 +102,8 @@ def _with_earlier(rows: dict[str, np.ndarray], earlier: Lessons) -> dict[str, np
     examples, unmarked = np.flatnonzero(joined["marks"] != ""), np.flatnonzero(joined["marks"] == "")
     old = examples[count:].reshape(-1, POSES)
     old = old[kernel(placed[old[:, 0]], placed[:count:POSES]).max(axis=1) <= _SAME_LOOK]
-    unmarked = unmarked[
-        np.unique(joined["looks"][unmarked, :8], axis=0, return_index=True)[1]
-    ]  # from a photo met again
+    # A photo that is met again brings the same unmarked candidates.
+    unmarked = unmarked[np.unique(joined["looks"][unmarked, :8], axis=0, return_index=True)[1]]
     order = np.concatenate([examples[:count], old.ravel(), unmarked[_some(len(unmarked))]])
     return {name: values[order] for name, values in joined.items()}
 
